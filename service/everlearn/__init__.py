@@ -1,0 +1,10 @@
+"""everlearn: one model that keeps learning."""
+
+import os
+
+__version__ = "0.1.0"
+
+# These libraries report home unless told otherwise before they are imported.
+os.environ.update(
+    HF_HUB_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1"
+)

@@ -1,0 +1,23 @@
+"""What the service refuses as too large. Each can be raised: EVERLEARN_LIMITS__<FIELD>."""
+
+from everlearn.domain.record import Record
+
+MIB = 2**20
+GIB = 2**30
+
+
+class Limits(Record):
+    upload_bytes: int = 32 * GIB
+    inflated_bytes: int = 128 * GIB
+    entries: int = 2_000_000
+    nesting: int = 32
+    media_bytes: int = 512 * MIB
+    manifest_bytes: int = 512 * MIB
+    pixels: int = 128_000_000
+    labels: int = 10_000
+    label_length: int = 200
+    text_length: int = 4_000
+    queued_jobs: int = 1_000
+    prediction_bytes: int = 512 * MIB
+    prediction_items: int = 256
+    waiting_predictions: int = 2_048

@@ -1,0 +1,43 @@
+"""How one site runs. Each field is also the environment variable EVERLEARN_<FIELD>."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from everlearn.domain.limits import GIB, Limits
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="EVERLEARN_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    data_dir: Path = Path("everlearn-data")
+    database_url: str | None = None
+    storage_url: str | None = None
+    broker_url: str | None = None
+
+    host: str = "127.0.0.1"
+    port: int = 8000
+    # Host names that requests may use, besides loopback's.
+    allowed_hosts: list[str] = []
+
+    device: str = "auto"
+    # "auto" picks the fastest for this machine; "torch" is plain fp32.
+    runtime: Literal["auto", "torch"] = "auto"
+    cache_dir: Path | None = None
+    feature_cache_bytes: int = Field(10 * GIB, ge=0)
+    serving_memory_bytes: int = Field(3 * GIB, ge=0)
+
+    lease_seconds: float = Field(30, gt=0)
+    max_attempts: int = Field(5, ge=1)
+    checkpoint_seconds: float = Field(600, ge=0)
+    disk_reserve_bytes: int = Field(1 * GIB, ge=0)
+    limits: Limits = Limits()
+
+    @property
+    def cache(self) -> Path:
+        """Everything in here can be made again, so it may be deleted at any time."""
+        return self.cache_dir or self.data_dir / "cache"
