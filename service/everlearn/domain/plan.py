@@ -1,7 +1,6 @@
 """A plan is the ordered lessons that a version is built from."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Literal
 
 from everlearn.domain.record import Record, fingerprint
@@ -21,7 +20,7 @@ class Example(Record):
     skill: str | None = None
     concept: str | None = None
 
-    @cached_property
+    @property
     def id(self) -> str:
         """The same for every example about this image and question, whatever its target."""
         question = self.question and " ".join(self.question.casefold().split())
