@@ -1,0 +1,3 @@
+from everlearn.cli import app
+
+app(prog_name="everlearn")

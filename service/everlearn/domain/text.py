@@ -1,0 +1,19 @@
+"""Users' text, made safe for the places that would otherwise act on it."""
+
+import re
+
+# Control characters, line separators, marks that reorder a line, and halves of a character.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line for a terminal, with anything that it would obey spelled out, as in `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def spreadsheet_cell(value: object) -> object:
+    """A value for a CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
