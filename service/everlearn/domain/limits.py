@@ -1,5 +1,6 @@
 """What the service refuses as too large. Each can be raised: EVERLEARN_LIMITS__<FIELD>."""
 
+from everlearn.domain.errors import TooLarge
 from everlearn.domain.record import Record
 
 MIB = 2**20
@@ -14,6 +15,8 @@ class Limits(Record):
     media_bytes: int = 512 * MIB
     manifest_bytes: int = 512 * MIB
     pixels: int = 128_000_000
+    video_frames: int = 500_000
+    video_pixels: int = 10_000_000_000  # decoded on the way to the sampled frames
     labels: int = 10_000
     label_length: int = 200
     text_length: int = 4_000
@@ -21,3 +24,12 @@ class Limits(Record):
     prediction_bytes: int = 512 * MIB
     prediction_items: int = 256
     waiting_predictions: int = 2_048
+
+    def check(self, field: str, amount: int, what: str) -> None:
+        """Refuse an `amount` above the limit `field`. `what` names the things counted."""
+        limit = getattr(self, field)
+        if amount > limit:
+            raise TooLarge(
+                f"Too many {what}: the limit is {limit:,}. "
+                f"Send fewer, or raise EVERLEARN_LIMITS__{field.upper()}."
+            )

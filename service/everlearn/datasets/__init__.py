@@ -1,0 +1,1 @@
+"""Uploads in, checked examples out."""
