@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     runtime: Literal["auto", "torch"] = "auto"
     cache_dir: Path | None = None
     feature_cache_bytes: int = Field(10 * GIB, ge=0)
+    blob_cache_bytes: int = Field(20 * GIB, ge=0)  # local copies of blobs in S3
     serving_memory_bytes: int = Field(3 * GIB, ge=0)
 
     lease_seconds: float = Field(30, gt=0)

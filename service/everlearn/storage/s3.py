@@ -1,0 +1,161 @@
+"""Blobs in S3, with local copies of those that are opened as files."""
+
+import hashlib
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from everlearn.domain.errors import Gone, Unavailable
+from everlearn.settings import Settings
+from everlearn.storage.blobs import (
+    CHUNK_BYTES,
+    DIGEST,
+    Blobs,
+    StoredBlob,
+    digest_of_file,
+    key_of,
+    missing,
+)
+from everlearn.storage.folder import FolderBlobs
+
+_PARALLEL_PUTS = 16
+# Whoever was given a copy's path this recently may not have opened it yet.
+_COPY_IN_USE_SECONDS = 3600
+
+
+class S3Blobs(Blobs):
+    """The endpoint, region and credentials come from the usual AWS_ variables."""
+
+    def __init__(self, url: str, settings: Settings) -> None:
+        super().__init__(settings.data_dir / "scratch")
+        self._copies = FolderBlobs(settings.cache / "blobs")
+        self._copies_bytes = settings.blob_cache_bytes
+        with _reaching():
+            self._store = S3Store.from_url(
+                url,
+                client_options={
+                    "allow_http": True,  # only an endpoint that says http:// is reached so
+                    "timeout": "24h",  # it covers a whole body, however large
+                    "read_timeout": "30s",
+                },
+                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)},
+            )
+
+    def put(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        self._upload(digest, data)
+        return digest
+
+    def put_file(self, path: Path) -> str:
+        digest = digest_of_file(path)
+        self._upload(digest, path)
+        path.unlink()
+        return digest
+
+    @contextmanager
+    def batch(self) -> Iterator["_Uploads"]:
+        with ThreadPoolExecutor(_PARALLEL_PUTS) as pool:
+            uploads = _Uploads(self, pool)
+            yield uploads
+            uploads.wait_until(0)
+
+    def read(self, digest: str) -> bytes:
+        with _reaching(digest):
+            return bytes(self._store.get(key_of(digest)).bytes())
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        with _reaching(digest):
+            yield from map(bytes, self._store.get(key_of(digest)).stream(CHUNK_BYTES))
+
+    def path(self, digest: str) -> Path:
+        with suppress(Gone, FileNotFoundError):
+            copy = self._copies.path(digest)
+            os.utime(copy)
+            return copy
+        self._drop_old_copies()
+        with self._copies.scratch() as folder:
+            with (folder / "download").open("wb") as file:
+                file.writelines(self.stream(digest))
+            if self._copies.put_file(folder / "download") != digest:
+                raise Gone(f"The blob {digest} is damaged in S3. Restore it from a backup.")
+        return self._copies.path(digest)
+
+    def stat(self, digest: str) -> StoredBlob:
+        with _reaching(digest):
+            found = self._store.head(key_of(digest))
+        return StoredBlob(digest, found["size"], found["last_modified"].timestamp())
+
+    def __iter__(self) -> Iterator[StoredBlob]:
+        with _reaching():
+            for page in self._store.list(chunk_size=1000):
+                for found in page:
+                    digest = found["path"][3:]
+                    if DIGEST.fullmatch(digest) and found["path"] == key_of(digest):
+                        yield StoredBlob(digest, found["size"], found["last_modified"].timestamp())
+
+    def delete(self, digest: str, *, unless_put_since: float) -> bool:
+        with suppress(Gone), _reaching(digest):
+            if self.stat(digest).put_at < unless_put_since:
+                self._store.delete(key_of(digest))
+                self._copies.delete(digest, unless_put_since=float("inf"))
+                return True
+        return False
+
+    def ping(self) -> None:
+        with _reaching():
+            self._store.list_with_delimiter("ping")
+
+    def sweep_scratch(self) -> None:
+        super().sweep_scratch()
+        self._copies.sweep_scratch()
+
+    def _upload(self, digest: str, content: bytes | Path) -> None:
+        with _reaching():
+            self._store.put(key_of(digest), content, chunk_size=CHUNK_BYTES, max_concurrency=4)
+
+    def _drop_old_copies(self) -> None:
+        copies = sorted(self._copies, key=lambda copy: copy.put_at)
+        excess = sum(copy.size for copy in copies) - self._copies_bytes
+        in_use_since = time.time() - _COPY_IN_USE_SECONDS
+        for copy in copies:
+            if excess > 0 and self._copies.delete(copy.digest, unless_put_since=in_use_since):
+                excess -= copy.size
+
+
+class _Uploads:
+    def __init__(self, blobs: S3Blobs, pool: ThreadPoolExecutor) -> None:
+        self._blobs = blobs
+        self._pool = pool
+        self._pending: deque[Future[None]] = deque()
+
+    def put(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        self.wait_until(_PARALLEL_PUTS)
+        self._pending.append(self._pool.submit(self._blobs._upload, digest, data))
+        return digest
+
+    def wait_until(self, pending: int) -> None:
+        while len(self._pending) > pending:
+            self._pending.popleft().result()
+
+
+@contextmanager
+def _reaching(digest: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (BaseError, FileNotFoundError) as error:
+        if digest and isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
+            raise missing(digest) from None
+        raise Unavailable(
+            "S3 did not answer, or refused. Check that it is up, and the bucket in "
+            f"EVERLEARN_STORAGE_URL and the AWS_ variables. It said: {str(error).splitlines()[0]}",
+            code="storage_unavailable",
+        ) from error
