@@ -8,6 +8,8 @@ from everlearn.domain.record import Record
 
 KindName = Literal["classifier", "vqa"]
 Resize = Literal["crop", "pad", "squash"]
+# Where a VQA model's tensor lies, for SCoT's caps. A connector counts as late encoder.
+Depth = Literal["late_encoder", "early_decoder", "other"]
 
 
 class Training(Record):
