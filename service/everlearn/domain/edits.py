@@ -74,6 +74,7 @@ class Evaluate(Record):
     version: int
     upload: str
     task: str | None = None  # classify among this task's labels; else among the upload's own
+    prompt: str | None = None  # for the upload's own labels, which are free text
     options: ReadOptions = ReadOptions()
 
 

@@ -6,6 +6,7 @@ from everlearn.domain.record import Record
 class TaskScore(Record):
     score: float | None  # None without held-out examples, or with one label
     examples: int
+    before: float | None = None  # of a task just taught: the parent's, on the same examples
     accuracy: float | None = None
     score_all_labels: float | None = None
     blind_baseline: float | None = None  # VQA: what guessing without the image scores
@@ -37,6 +38,19 @@ class Outcome(Record):
     predicted_task: str | None = None
     credit_all: float | None = None
     unknown: bool | None = None
+
+
+class Scorecard(Record):
+    """One version's outcomes on one task, beside what its ancestors said of the same examples.
+
+    Carrying their predictions forward lets them be graded again when targets change, and lets a
+    version be compared with its whole lineage by reading its parent alone.
+    """
+
+    outcomes: list[Outcome]
+    taught: list[str]  # right after the task's latest lesson
+    best: list[str]  # of the best version
+    peak: list[str]  # of the best version since a person last chose the head
 
 
 class LabelScore(Record):
@@ -83,3 +97,16 @@ class Verdict(Record):
     passed: bool = True
     reasons: list[str] = []  # why it was held back
     unchecked: list[str] = []
+
+
+class Effort(Record):
+    examples: int = 0
+    seconds: float = 0
+
+
+class Pace(Record):
+    """What each stage has taken, summed along a version's lineage."""
+
+    encoding: Effort = Effort()
+    learning: Effort = Effort()
+    scoring: Effort = Effort()
