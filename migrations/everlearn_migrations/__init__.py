@@ -1,0 +1,1 @@
+"""The registry's schema, step by step. After adding a step, set `registry.tables.REVISION`."""

@@ -1,7 +1,7 @@
 """Queued work, as its user sees it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 from uuid import UUID
 
 from everlearn.domain.errors import Problem
@@ -10,6 +10,10 @@ from everlearn.domain.reports import Report
 from everlearn.domain.scores import Verdict
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+# Every worker takes from "any", and from the one that names its device.
+Queue = Literal["any", "cpu", "gpu"]
+QUEUES: tuple[Queue, ...] = get_args(Queue)
 
 
 class Job(Record):

@@ -1,0 +1,184 @@
+"""Connections, transactions and migration."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Any
+
+import filelock
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    exc,
+    func,
+    inspect,
+    make_url,
+    select,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from everlearn.domain.errors import BadInput, Unavailable
+from everlearn.registry.tables import REVISION
+from everlearn.settings import Settings
+
+PATIENCE_SECONDS = 30
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self._open: ContextVar[Connection | None] = ContextVar("transaction", default=None)
+        self._turn: AbstractContextManager[object] = nullcontext()
+        if self.is_sqlite:
+            self.engine = _sqlite_engine(url)
+            # Before SQLite 3.51.3, a checkpoint beside another connection's write can corrupt the
+            # log. Checkpoints run inside commits, so they cannot overlap while writers take turns.
+            self._turn = filelock.FileLock(
+                f"{url.database}.lock", timeout=PATIENCE_SECONDS, poll_interval=0.002
+            )
+        else:
+            self.engine = _postgresql_engine(url, settings.lease_seconds)
+        self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Each statement sees all that was committed before it."""
+        if joined := self._open.get():
+            yield joined
+            return
+        with _outages(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction, durable on exit. Reads and writes inside it join it."""
+        if joined := self._open.get():
+            yield joined
+            return
+        with (
+            _outages(),
+            self._turn,
+            self.engine.connect() as connection,
+            self._transaction(connection),
+        ):
+            yield connection
+
+    def serialise(self, connection: Connection, topic: str) -> None:
+        """Make other transactions on this topic wait for this one, as all do in SQLite."""
+        if not self.is_sqlite:
+            connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(topic.encode()))))
+
+    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    @contextmanager
+    def _transaction(self, connection: Connection) -> Iterator[None]:
+        # Connections autocommit, which saves each read two round trips. In SQLite, a transaction
+        # that reads before it asks for the write lock fails at once under contention.
+        with connection.begin():
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            token = self._open.set(connection)
+            try:
+                yield
+            finally:
+                self._open.reset(token)
+
+    def _migrate(self) -> None:
+        with _outages(), self._turn, self.engine.connect() as connection:
+            if _revision(connection) == REVISION:
+                return
+            if self.is_sqlite:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                # A batch migration drops and recreates a table, which would delete its children.
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+            connection.commit()
+            connection.detach()
+            with self._transaction(connection):
+                self.serialise(connection, "migration")
+                _upgrade(connection)
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        settings.data_dir.mkdir(parents=True, exist_ok=True)
+        return URL.create("sqlite", database=str(settings.data_dir.resolve() / "registry.sqlite"))
+    if settings.database_url.startswith("sqlite:///"):
+        return make_url(settings.database_url)
+    if settings.database_url.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
+        return make_url(settings.database_url).set(drivername="postgresql+psycopg")
+    raise BadInput("EVERLEARN_DATABASE_URL must begin with postgresql:// or sqlite:///.")
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        max_overflow=-1,
+        connect_args={"timeout": PATIENCE_SECONDS},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+
+    return engine
+
+
+def _postgresql_engine(url: URL, lease_seconds: float) -> Engine:
+    # The server ends the transaction of a frozen process, which would hold its locks for ever.
+    frozen_ms = int(max(lease_seconds, 5) * 1000)
+    return create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        pool_size=10,
+        pool_pre_ping=True,
+        pool_timeout=PATIENCE_SECONDS,
+        connect_args={
+            "connect_timeout": 5,
+            "tcp_user_timeout": PATIENCE_SECONDS * 1000,
+            "options": f"-c idle_in_transaction_session_timeout={frozen_ms}",
+        },
+    )
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    mend = "Check that it is running and has disk space, then try again."
+    try:
+        yield
+    except exc.DBAPIError as error:
+        if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
+            raise
+        cause = str(error.orig).partition("\n")[0]
+        raise Unavailable(f"The database failed ({cause}). {mend}") from error
+    except (exc.TimeoutError, filelock.Timeout) as error:
+        raise Unavailable(f"The database stayed busy for {PATIENCE_SECONDS} s. {mend}") from error
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+
+def _upgrade(connection: Connection) -> None:
+    # Alembic is slow to import, and most starts do not need it.
+    from alembic import command, config, util
+
+    options = config.Config(attributes={"connection": connection})
+    options.set_main_option("script_location", "everlearn_migrations:.")
+    try:
+        command.upgrade(options, "head")
+    except util.CommandError as error:
+        raise BadInput(
+            f"A newer everlearn wrote this database ({error}). Upgrade everlearn."
+        ) from error

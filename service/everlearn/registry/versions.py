@@ -1,0 +1,203 @@
+"""Numbered, immutable results. A reference to one is its number, an alias, or `head`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+from typing import Any
+from uuid import UUID, uuid4
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, func, select
+
+from everlearn.domain.errors import Gone, NotFound
+from everlearn.domain.record import Page, Record
+from everlearn.domain.scores import Metrics
+from everlearn.domain.versions import Build, Change, Servable, Version
+from everlearn.registry.database import Database
+from everlearn.registry.paging import page_of
+from everlearn.registry.tables import aliases, models, versions
+
+Reference = int | str
+
+
+class Ancestor(Record):
+    number: int
+    change: Change | None
+    metrics: Metrics
+    outcomes: dict[str, str]  # as in `Build`; a pruned version's blobs may be gone
+    pruned: bool
+
+
+class Versions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._servable = lru_cache(maxsize=256)(self._read_servable)
+
+    def number(self, model_id: UUID, reference: Reference, *, weights: bool = False) -> int:
+        """With `weights`, a pruned version raises `Gone`."""
+        with self._database.read() as connection:
+            return resolve(connection, model_id, reference, weights=weights).number
+
+    def build(self, model_id: UUID, reference: Reference, *, weights: bool = False) -> Build:
+        """With `weights`, a pruned version raises `Gone`."""
+        with self._database.read() as connection:
+            found = resolve(connection, model_id, reference, weights=weights)
+            return _stored(connection, found.id, versions.c.build).build
+
+    def servable(self, model: str | UUID, reference: Reference = "head") -> Servable:
+        """Asks the database every time which version that is, in one small query."""
+        with self._database.read() as connection:
+            version_id = resolve(connection, model, reference, weights=True).id
+        return self._servable(version_id)
+
+    def get(self, model_id: UUID, reference: Reference) -> Version:
+        with self._database.read() as connection:
+            found = resolve(connection, model_id, reference)
+            row = _stored(connection, found.id, versions.c.summary, versions.c.servable)
+        return row.summary.replace(pruned=found.pruned, diagnostics=row.servable.state.diagnostics)
+
+    def page(self, model_id: UUID, limit: int, cursor: int | None = None) -> Page[Version]:
+        """Newest first."""
+
+        def convert(rows: Sequence[Row[Any]]) -> list[Version]:
+            return [row.summary.replace(pruned=row.pruned) for row in rows]
+
+        query = select(versions.c.summary, versions.c.pruned).where(versions.c.model_id == model_id)
+        with self._database.read() as connection:
+            by = versions.c.number
+            return page_of(connection, query, convert, by=by, limit=limit, cursor=cursor)
+
+    def lineage(self, model_id: UUID, number: int) -> list[Ancestor]:
+        """From version 0 to this one, each the parent of the next."""
+        wanted = versions.c["number", "change", "summary", "outcomes", "pruned"]
+        with self._database.read() as connection:
+            rows = connection.execute(select_lineage(model_id, number, *wanted))
+            return [Ancestor(**row._mapping, metrics=row.summary.metrics) for row in rows]
+
+    def lesson_blobs(self, model_id: UUID) -> Iterator[str]:
+        """The digests of the examples of every lesson, beginning with the newest version's."""
+        query = select(versions.c.id).where(versions.c.model_id == model_id, ~versions.c.pruned)
+        with self._database.read() as connection:
+            ids = connection.scalars(query.order_by(versions.c.number.desc())).all()
+        seen: set[str | None] = {None}
+        for version_id in ids:
+            with self._database.read() as connection:
+                plan = _stored(connection, version_id, versions.c.build).build.plan
+            yield from (lesson.examples for lesson in plan if lesson.examples not in seen)
+            seen.update(lesson.examples for lesson in plan)
+
+    def heads_beside(self, version_ids: Collection[UUID]) -> list[Servable]:
+        """The heads of the models that these versions belong to."""
+        owners = select(versions.c.model_id).where(versions.c.id.in_(version_ids))
+        is_head = and_(versions.c.model_id == models.c.id, versions.c.number == models.c.head)
+        query = select(versions.c.id).join(models, is_head).where(models.c.id.in_(owners))
+        with self._database.read() as connection:
+            heads = connection.scalars(query).all()
+        return [self._servable(head) for head in heads]
+
+    def _read_servable(self, version_id: UUID) -> Servable:
+        with self._database.read() as connection:
+            return _stored(connection, version_id, versions.c.servable).servable
+
+
+def add_version(connection: Connection, model_id: UUID, parent: int | None, build: Build) -> int:
+    """The caller holds the model's lock."""
+    last = func.coalesce(func.max(versions.c.number), -1)
+    number = connection.execute(select(last + 1).where(versions.c.model_id == model_id)).one()[0]
+    servable = Servable(id=uuid4(), number=number, recipe=build.recipe, state=build.state)
+    summary = Version(
+        number=number,
+        parent=parent,
+        change=build.change,
+        tasks=[task.name for task in build.tasks],
+        metrics=build.metrics,
+        gate=build.gate,
+        diagnostics=build.state.diagnostics.replace(layers=[]),
+        recipe=build.recipe,
+        runtime=build.runtime,
+        pruned=False,
+        created_at=datetime.now(UTC),
+    )
+    connection.execute(
+        versions.insert().values(
+            id=servable.id,
+            model_id=model_id,
+            number=number,
+            parent=parent,
+            pruned=False,
+            change=build.change,
+            summary=summary,
+            outcomes=build.outcomes,
+            servable=servable,
+            build=build,
+        )
+    )
+    return number
+
+
+def resolve(
+    connection: Connection, model: str | UUID, reference: Reference, *, weights: bool = False
+) -> Row[Any]:
+    """The `id`, `number`, `parent` and `pruned` of a version of the model with this name or id."""
+    form = "number" if isinstance(reference, int) else "head" if reference == "head" else "alias"
+    query = _lookup("id" if isinstance(model, UUID) else "name", form)
+    row = connection.execute(query, {"model": model, "reference": reference}).first()
+    if row is None:
+        raise no_such_model(str(model))
+    if row.id is None:
+        raise NotFound(
+            f"The model {row.model!r} has no version or alias {reference!r}. "
+            f"GET /v1/models/{row.model}/versions lists its versions.",
+            code="version_not_found",
+        )
+    if weights and row.pruned:
+        raise Gone(
+            f"The weights of version {row.number} of {row.model!r} were pruned. "
+            "Use another version, or restore a backup.",
+            code="version_pruned",
+        )
+    return row
+
+
+def select_lineage(model_id: UUID, number: int, *columns: ColumnElement[Any]) -> Select[Any]:
+    own = versions.c.model_id == model_id
+    link = select(versions.c.number, versions.c.parent).where(own)
+    line = link.where(versions.c.number == number).cte("line", recursive=True)
+    line = line.union_all(link.join(line, versions.c.number == line.c.parent))
+    in_line = versions.c.number.in_(select(line.c.number))
+    return select(*columns).where(own, in_line).order_by(versions.c.number)
+
+
+def no_such_model(name: str) -> NotFound:
+    message = f"There is no model named {name!r}. GET /v1/models lists them."
+    return NotFound(message, code="model_not_found")
+
+
+def model_deleted() -> NotFound:
+    message = "The model has just been deleted. Create it again, or use another."
+    return NotFound(message, code="model_not_found")
+
+
+@cache  # building the statement costs more than running it
+def _lookup(model_column: str, form: str) -> Select[Any]:
+    reference = bindparam("reference")
+    aliased = select(aliases.c.version).where(
+        aliases.c.model_id == models.c.id, aliases.c.name == reference
+    )
+    number = {
+        "number": reference,
+        "head": models.c.head,
+        "alias": aliased.correlate(models).scalar_subquery(),
+    }[form]
+    wanted = and_(versions.c.model_id == models.c.id, versions.c.number == number)
+    return (
+        select(models.c.name.label("model"), *versions.c["id", "number", "parent", "pruned"])
+        .select_from(models.outerjoin(versions, wanted))
+        .where(models.c[model_column] == bindparam("model"))
+    )
+
+
+def _stored(connection: Connection, version_id: UUID, *columns: ColumnElement[Any]) -> Row[Any]:
+    row = connection.execute(select(*columns).where(versions.c.id == version_id)).first()
+    if row is None:
+        raise model_deleted()
+    return row
