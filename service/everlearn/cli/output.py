@@ -6,8 +6,8 @@ from enum import IntEnum
 from typing import Annotated
 
 import typer
-from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.console import Console, JustifyMethod, RenderableType
+from rich.table import Column, Table
 from rich.text import Text
 
 from everlearn.domain.text import printable
@@ -59,17 +59,31 @@ def note(text: str, style: str = "") -> None:
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = ""
 ) -> Table | Text:
-    """Columns of numbers are set to the right. With no rows, the line `empty` stands in."""
+    """A column of None is left out. With no rows, the line `empty` stands in."""
     rows = list(rows)
     if not rows:
         return line(empty, "dim")
-    grid = Table(box=None, pad_edge=False, header_style="bold")
+    grid, columns = Table(box=None, pad_edge=False, header_style="bold"), []
     for header, values in zip(headers, zip(*rows, strict=True), strict=True):
-        numbers = all(value is None or isinstance(value, int | float) for value in values)
-        grid.add_column(line(header), justify="right" if numbers else "left", overflow="fold")
-    for row in rows:
+        if known := [value for value in values if value is not None]:
+            side: JustifyMethod = "right" if isinstance(known[0], int | float) else "left"
+            # An id is there to be copied, so other columns wrap first.
+            grid.add_column(line(header), justify=side, overflow="fold", no_wrap=header == "Id")
+            columns.append(values)
+    for row in zip(*columns, strict=True):
         grid.add_row(*map(_cell, row))
     return grid
+
+
+def facts(**values: object) -> Table:
+    grid = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+    for name, value in values.items():
+        grid.add_row(name, _cell(value))
+    return grid
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _cell(value: object) -> Text:

@@ -1,0 +1,1 @@
+"""The whole loop in a few minutes: `python -m everlearn.demo`."""
