@@ -1,0 +1,103 @@
+"""The columns that one manifest is read by: those that the request names, else the usual ones."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from everlearn.datasets import columns, names
+from everlearn.datasets.lookup import Lookup
+from everlearn.datasets.rows import Media, Unusable
+from everlearn.datasets.tables import Table
+from everlearn.domain.edits import ReadOptions
+from everlearn.domain.errors import BadInput
+from everlearn.domain.recipe import KindName
+
+Layout = defaultdict[str, list[str]]  # column names by role
+ROLES = {
+    "classifier": ("label", "description"),
+    "vqa": ("question", "answer", "answers", "choices", "skill", "concept"),
+}
+
+
+def asked_columns(options: ReadOptions) -> dict[str, str]:
+    """By the request's own parameter names."""
+    return {option: column for option, column in options.model_dump().items() if column}
+
+
+def check_asked(options: ReadOptions, tables: list[Table]) -> None:
+    present = list(dict.fromkeys(column for table in tables for column in table.columns))
+    for option, column in asked_columns(options).items():
+        if not columns.matching(present, column):
+            has = f"The columns are {names.listed(present)}." if present else "Add a manifest."
+            raise BadInput(
+                f"`{option}` names the column {column[:200]!r}, which the upload lacks. {has}",
+                code="unknown_column",
+            )
+
+
+def layout_of(table: Table, kind: KindName, options: ReadOptions, lookup: Lookup) -> Layout:
+    layout: Layout = defaultdict(list)
+    asked = {k.removesuffix("_column"): column for k, column in asked_columns(options).items()}
+    for role, column in asked.items():
+        layout[role] = columns.matching(table.columns, column)
+    for role in ROLES[kind]:
+        if role not in asked:
+            layout[role] = _usual(role, table, layout)
+    if "split" not in asked:
+        layout["split"] = _split_columns(table, layout)
+    if "image" not in asked:
+        layout["image"] = _media_columns(table, layout, lookup)
+    for role, found in layout.items() if layout["image"] else ():
+        if role != "image":
+            columns.unambiguous(role, found, table.name, table.rows)
+    return layout
+
+
+def spare_columns(table: Table, layout: Layout) -> list[str]:
+    taken = {column for found in layout.values() for column in found}
+    return [column for column in table.columns if column not in taken]
+
+
+def _usual(role: str, table: Table, layout: Layout) -> list[str]:
+    """A column that groups or divides the rows has this role too only if no other can."""
+    shared = layout["group"] + layout["split_by"]
+    return columns.usual(role, spare_columns(table, layout)) or columns.usual(role, shared)
+
+
+def _split_columns(table: Table, layout: Layout) -> list[str]:
+    """A column called `set` or `subset` may hold something else."""
+    return [
+        column
+        for column in _usual("split", table, layout)
+        if columns.plain(column) == "split"
+        or any(names.split_named(str(record.get(column))) for _, record in table.rows)
+    ]
+
+
+def _media_columns(table: Table, layout: Layout, lookup: Lookup) -> list[str]:
+    """Those whose cells name files of the upload; one with a usual name before any other."""
+    sample = [record for _, record in table.rows[:: len(table.rows) // 100 + 1]]
+
+    def hits(column: str) -> int:
+        return sum(lookup.has(record.get(column), table.file) for record in sample)
+
+    spare = spare_columns(table, layout) + layout["group"]
+    tiers = [[c for c in spare if columns.plain(c) in tier] for tier in columns.NAMES["image"]]
+    for tier in tiers:
+        if found := [column for column in tier if hits(column)]:
+            return _agreeing(found, table, lookup)
+    if found := [column for column in spare if 2 * hits(column) > len(sample)]:
+        # A column of row numbers happens to match 1.jpg, 2.jpg and so on.
+        whole = [c for c in found if names.suffix(str(sample[0].get(c))) in names.MEDIA]
+        return _agreeing(whole or found, table, lookup)
+    return next(filter(None, tiers), [])
+
+
+def _agreeing(found: list[str], table: Table, lookup: Lookup) -> list[str]:
+    for _, record in table.rows if len(found) > 1 else ():
+        media: set[Media] = set()
+        for column in found:
+            with suppress(Unusable):
+                media.add(lookup.find(record.get(column), table.file))
+        if len(media) > 1:
+            raise columns.ambiguous("image", found, table.name)
+    return found
