@@ -1,0 +1,73 @@
+// Draws the page that the address names, and catches what goes wrong on any page.
+
+import { reload } from "./core/address.js";
+import { fill, h } from "./core/dom.js";
+import { forgetKey } from "./core/key.js";
+import { loadSite, needsSignIn, site } from "./core/site.js";
+import { signInPage } from "./pages/sign-in.js";
+import { pageAt } from "./routes.js";
+import { button, link } from "./widgets/forms.js";
+import { empty, toast } from "./widgets/notices.js";
+
+const main = document.getElementById("page");
+let visit = new AbortController();
+
+function signOut() {
+  forgetKey();
+  location.reload(); // so that nothing read with the key stays in memory
+}
+
+async function content(signal) {
+  await loadSite();
+  fill(
+    document.getElementById("account"),
+    site.key && [h("span.muted.wide-only", site.key.name), button("Sign out", signOut, "small")],
+  );
+  return needsSignIn() ? signInPage() : pageAt(location.hash, signal);
+}
+
+function errorPage(error) {
+  if (error.status === 401) return signInPage();
+  const title = { 403: "Your key does not allow this", 404: "There is nothing here" }[error.status];
+  return empty(
+    title ?? "This page could not be shown",
+    error.message,
+    !title && button("Try again", reload, "primary"),
+    link("All models", "#/"),
+  );
+}
+
+async function show({ moved }) {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  if (moved) document.querySelector("dialog")?.close();
+  main.ariaBusy = "true";
+  const page = await content(signal).catch(errorPage);
+  if (signal.aborted) return;
+  fill(main, page);
+  main.ariaBusy = null;
+  const titles = [...main.querySelectorAll("h1, h2")].map((title) => title.textContent);
+  document.title = [...titles.reverse(), "everlearn"].join(" · ");
+  if (moved) scrollTo(0, 0);
+  if (document.activeElement === document.body) main.focus({ preventScroll: true });
+}
+
+addEventListener("hashchange", () => show({ moved: true }));
+addEventListener("reload", () => show({ moved: false }));
+
+addEventListener("unhandledrejection", (event) => {
+  const error = event.reason;
+  // A fault of the dashboard's own still reaches the console.
+  if (error.name === "AbortError" || error.name === "Error") event.preventDefault();
+  if (error.status === 401) reload();
+  else if (error.name !== "AbortError") toast(error.message, "bad");
+});
+
+// A file dropped beside its target would otherwise replace the page.
+for (const type of ["dragover", "drop"]) {
+  addEventListener(type, (event) => {
+    if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+  });
+}
+
+show({ moved: true });

@@ -1,0 +1,106 @@
+import { path, to } from "../core/address.js";
+import { get } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { dataReport } from "../widgets/data-report.js";
+import { datasetPicker } from "../widgets/dataset-picker.js";
+import { button, failure, field, form, input, submit } from "../widgets/forms.js";
+import { disclosure, heading } from "../widgets/layout.js";
+import { openJob, upload } from "../widgets/progress.js";
+import { stagingField, taskFields } from "../widgets/task-fields.js";
+
+// Checking sends the files an extra time, so larger uploads are checked only on request.
+const CHECK_UNASKED_BYTES = 200e6;
+
+const COLUMNS = [
+  ["image_column", "Column of file names"],
+  ["label_column", "Column of labels", "classifier"],
+  ["question_column", "Column of questions", "vqa"],
+  ["answer_column", "Column of answers", "vqa"],
+  ["split_column", "Column that says train or test"],
+  ["group", "Keep rows together by column"],
+  ["split_by", "Make a task for each value of column"],
+];
+
+const moreOptions = (kind) =>
+  disclosure(
+    "More options",
+    stagingField(),
+    kind === "classifier" &&
+      field(
+        "Prompt",
+        input({ name: "prompt", placeholder: "a photo of {}" }),
+        "A sentence that describes these images, with {} in place of the label.",
+      ),
+    h("p.hint", "A spreadsheet's columns are found by their names. Name them here if that fails."),
+    h(
+      "div.columns",
+      COLUMNS.filter(([, , only = kind]) => only === kind).map(([name, text]) =>
+        field(text, input({ name })),
+      ),
+    ),
+  );
+
+export async function teachPage({ model, query, signal }) {
+  const route = path`models/${model.name}/tasks`;
+  const head = await get(path`models/${model.name}/versions/${model.head}`);
+  const task = taskFields(head.tasks, query.task);
+  const picker = datasetPicker(model.kind, filesChanged);
+  const progress = h("div.slot");
+  const report = h("div.slot");
+  let checking = new AbortController();
+
+  async function check() {
+    checking.abort();
+    checking = new AbortController();
+    const stop = AbortSignal.any([signal, checking.signal]);
+    const values = Object.fromEntries(new FormData(fields));
+    try {
+      const job = await upload(report, "Checking the data", route, {
+        query: { ...values, dry_run: true },
+        body: picker.body(),
+        signal: stop,
+      });
+      fill(report, job.error ? failure(job.error) : dataReport(model, job.report));
+    } catch (error) {
+      if (!stop.aborted) fill(report, failure(error));
+    }
+  }
+
+  function filesChanged() {
+    checking.abort();
+    fill(report);
+    task.suggest(picker.suggestedName());
+    if (picker.isReady() && picker.size() < CHECK_UNASKED_BYTES && fields.checkValidity()) check();
+  }
+
+  async function teach(values) {
+    checking.abort();
+    openJob(
+      await upload(progress, "Uploading", route, { query: values, body: picker.body() }),
+      signal,
+    );
+  }
+
+  const fields = form(
+    teach,
+    picker.element,
+    task.elements,
+    moreOptions(model.kind),
+    progress,
+    h(
+      "div.actions",
+      submit("Teach"),
+      button("Check the data first", () => fields.reportValidity() && check()),
+    ),
+  );
+
+  return [
+    heading("h2", "Teach a task", [
+      "The model learns it on top of what it knows. Trained elsewhere? ",
+      h("a", { href: to.model(model, "expert") }, "Upload an expert"),
+      ".",
+    ]),
+    h("section.card", fields),
+    report,
+  ];
+}
