@@ -37,7 +37,7 @@ _ERRORS: dict[int, type[EverlearnError]] = {
     503: Unavailable,
     504: Unavailable,
 }
-_BACKOFF = tenacity.wait_exponential_jitter(initial=0.2, max=5, jitter=0.2)
+_BACKOFF = tenacity.wait_exponential(multiplier=0.2, max=5) + tenacity.wait_random(0, 0.1)
 # An address that has never answered is more likely wrong than busy.
 _PATIENCE_WITH_SILENCE = 1.0
 
