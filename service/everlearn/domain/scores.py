@@ -103,6 +103,11 @@ class Effort(Record):
     examples: int = 0
     seconds: float = 0
 
+    def plus(self, examples: int, seconds: float) -> "Effort":
+        if not examples:
+            return self
+        return Effort(examples=self.examples + examples, seconds=self.seconds + seconds)
+
 
 class Pace(Record):
     """What each stage has taken, summed along a version's lineage."""
