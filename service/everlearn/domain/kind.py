@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -33,15 +33,22 @@ class Step:
 class ExpertFile:
     expert: Expert
     prompt: str | None = None
+    descriptions: dict[str, str] = field(default_factory=dict)
     members: frozenset[str] = frozenset()  # of an archive: the names that are not examples
 
 
 class Encoder(Protocol):
     """A backbone's frozen image tower."""
 
-    key: str  # hashes the backbone's revision, the preprocessing and the runtime
     size: int  # the side of the square that it sees
     batch_size: int
+
+    @property
+    def key(self) -> str:
+        """Hashes the backbone's revision, the size and the runtime."""
+
+    @property
+    def nbytes(self) -> int: ...
 
     def encode(self, pixels: Sequence[ndarray]) -> list[ndarray]:
         """Features for each of the media, given as uint8 [frames, size, size, 3]."""

@@ -8,9 +8,11 @@ from everlearn.domain.record import Record
 
 @dataclass(frozen=True)
 class Query:
-    # Classifiers: among free-text `labels` and those of `tasks`; with neither, all learned labels.
+    # Classifiers: among `labels` and those of `tasks`; with neither, all learned labels.
+    # A name that was never taught is free text, worded by `prompt`.
     labels: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
+    prompt: str | None = None
     top_k: int = 5
     # VQA.
     question: str | None = None

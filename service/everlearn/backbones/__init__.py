@@ -1,0 +1,1 @@
+"""Adapters around pretrained models, and the runtimes that make them fast."""

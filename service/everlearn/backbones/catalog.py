@@ -1,0 +1,40 @@
+"""The backbones that have been run on real weights. Others of their families work too."""
+
+from everlearn.domain.recipe import BackboneInfo
+
+TESTED = [
+    BackboneInfo(
+        name="timm/vit_base_patch16_clip_224.openai",
+        kind="classifier",
+        default=True,
+        parameters=150_000_000,
+        image_size=224,
+        licence="MIT",
+        speed="",
+    ),
+    BackboneInfo(
+        name="timm/ViT-B-16-SigLIP",
+        kind="classifier",
+        parameters=203_000_000,
+        image_size=224,
+        licence="Apache-2.0",
+        speed="",
+    ),
+    BackboneInfo(
+        name="Salesforce/blip-vqa-base",
+        kind="vqa",
+        default=True,
+        parameters=361_000_000,
+        image_size=384,
+        licence="BSD-3-Clause",
+        speed="",
+    ),
+    BackboneInfo(
+        name="HuggingFaceTB/SmolVLM-256M-Instruct",
+        kind="vqa",
+        parameters=256_000_000,
+        image_size=512,
+        licence="Apache-2.0",
+        speed="",
+    ),
+]

@@ -1,0 +1,88 @@
+"""From stored media to features, through the cache."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from cachetools import LRUCache
+
+from everlearn.datasets.media import pixels
+from everlearn.domain.kind import Kind
+from everlearn.domain.limits import MIB, Limits
+from everlearn.domain.plan import Example
+from everlearn.domain.record import fingerprint
+from everlearn.features.cache import DiskCache
+from everlearn.settings import Settings
+from everlearn.storage import Blobs
+
+Progress = Callable[[float], None]
+
+
+def decode(kind: Kind, data: bytes, video: bool, limits: Limits) -> np.ndarray:
+    """What the model sees, in learning and in serving alike."""
+    chosen = kind.recipe.settings
+    size = kind.encoder.size
+    return pixels(
+        data, video=video, size=size, resize=chosen.resize, frames=chosen.frames, limits=limits
+    )
+
+
+def features_key(kind: Kind, digest: str, video: bool) -> str:
+    chosen = kind.recipe.settings
+    return fingerprint(digest, kind.encoder.key, chosen.resize, chosen.frames if video else None)
+
+
+class Features:
+    def __init__(self, settings: Settings, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._limits = settings.limits
+        self._disk = DiskCache(settings.cache / "features", settings.feature_cache_bytes)
+        self._recent = LRUCache[str, np.ndarray](512 * MIB, getsizeof=lambda array: array.nbytes)
+
+    def of(
+        self, kind: Kind, examples: Sequence[Example], progress: Progress | None = None
+    ) -> list[np.ndarray]:
+        keys = [features_key(kind, example.media, example.video) for example in examples]
+        found = {key: array for key in keys if (array := self._cached(key)) is not None}
+        missing = {key: e for key, e in zip(keys, examples, strict=True) if key not in found}
+        found.update(self._encode(kind, missing, progress))
+        return [found[key] for key in keys]
+
+    def fill(
+        self, kind: Kind, examples: Sequence[Example], progress: Progress | None = None
+    ) -> None:
+        keyed = {features_key(kind, example.media, example.video): example for example in examples}
+        missing = {k: e for k, e in keyed.items() if k not in self._recent and k not in self._disk}
+        deque(self._encode(kind, missing, progress), maxlen=0)
+
+    def _cached(self, key: str) -> np.ndarray | None:
+        if key not in self._recent and (array := self._disk.get(key)) is not None:
+            self._recent[key] = array
+        return self._recent.get(key)
+
+    def _encode(
+        self, kind: Kind, missing: dict[str, Example], progress: Progress | None
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        keys, size = list(missing), kind.encoder.batch_size
+
+        def load(key: str) -> np.ndarray:
+            example = missing[key]
+            return decode(kind, self._blobs.read(example.media), example.video, self._limits)
+
+        with ThreadPoolExecutor(thread_name_prefix="decode") as pool:
+
+            def start(first: int) -> list[Future[np.ndarray]]:
+                return [pool.submit(load, key) for key in keys[first : first + size]]
+
+            ahead = start(0)
+            for first in range(0, len(keys), size):
+                if progress:
+                    progress(first / len(keys))
+                # The next batch decodes while the tower works on this one.
+                batch, ahead = ahead, start(first + size)
+                encoded = kind.encoder.encode([frames.result() for frames in batch])
+                for key, array in zip(keys[first : first + size], encoded, strict=True):
+                    self._disk.put(key, array)
+                    self._recent[key] = array
+                    yield key, array

@@ -1,0 +1,132 @@
+"""Answers queries from one version's table."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from cachetools import LRUCache, cachedmethod
+from torch import Tensor
+
+from everlearn.backbones.clip import Clip
+from everlearn.domain.errors import BadInput, EverlearnError, NotFound
+from everlearn.domain.predictions import Candidate, Classification, Prediction, Query
+from everlearn.domain.record import Record
+from everlearn.kinds.classifier.scorer import Scorer
+from everlearn.kinds.classifier.table import Table
+from everlearn.kinds.classifier.wording import caption, check_prompt
+from everlearn.methods.statistics import unit_blocks
+
+
+class Names(Record):
+    """What a table's rows are called, and the widths of the features that it reads."""
+
+    tasks: list[tuple[str, list[str]]] = []
+    blocks: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One list of labels to choose among."""
+
+    names: list[tuple[str, str | None]]  # each label, and its task
+    scorer: Scorer
+
+
+class ClassifierPredictor:
+    def __init__(self, table: Table, names: Names, clip: Clip) -> None:
+        self.nbytes = sum(tensor.nbytes for tensor in table.tensors().values())
+        self._table, self._clip, self._blocks = table, clip, names.blocks
+        self._tasks = {task: place for place, (task, _) in enumerate(names.tasks)}
+        self._names = [(label, task) for task, labels in names.tasks for label in labels]
+        self._choices = LRUCache[Query, Choice](16)
+        self._lock = threading.Lock()
+
+    def check(self, query: Query) -> None:
+        check_prompt(query.prompt)
+        if unknown := [task for task in query.tasks if task not in self._tasks]:
+            known = ", ".join(self._tasks) or "none"
+            raise NotFound(
+                f"This version has no task {unknown[0]!r}. Its tasks: {known}.", code="unknown_task"
+            )
+        if not query.labels and not self._names:
+            raise BadInput(
+                "This version has learned no labels. Pass `labels` to classify zero-shot, "
+                "or teach the model a task.",
+                code="no_labels",
+            )
+
+    @torch.no_grad()
+    def predict(self, features: Sequence[np.ndarray], queries: Sequence[Query]) -> list[Prediction]:
+        places: dict[Query, list[int]] = defaultdict(list)
+        for place, query in enumerate(queries):
+            places[query].append(place)
+        found: dict[int, Prediction] = {}
+        for query, group in places.items():
+            images = torch.from_numpy(np.concatenate([features[place] for place in group]))
+            found.update(zip(group, self._classify(images, query), strict=True))
+        return [found[place] for place in range(len(queries))]
+
+    @cachedmethod(lambda self: self._choices, lock=lambda self: self._lock)
+    def choice(self, query: Query) -> Choice:
+        """A name that a task has learned is that task's label; any other is free text."""
+        self.check(query)
+        wanted, everything = set(query.labels), not query.labels and not query.tasks
+        rows = [
+            row
+            for row, (label, task) in enumerate(self._names)
+            if everything or task in query.tasks or (label in wanted and not query.tasks)
+        ]
+        learned = [self._names[row] for row in rows]
+        taken = {label for label, _ in learned}
+        free = [label for label in dict.fromkeys(query.labels) if label not in taken]
+        captions = [caption(label, query.prompt) for label in free]
+        scorer = Scorer(
+            self._table,
+            torch.tensor(rows, dtype=torch.long),
+            torch.tensor([self._tasks[task] for _, task in learned], dtype=torch.long),
+            self._clip.embed(captions) if free else self._table.texts[:0],
+            self._clip,
+            self._blocks,
+        )
+        return Choice([*learned, *((label, None) for label in free)], scorer)
+
+    def _classify(self, features: Tensor, query: Query) -> list[Classification]:
+        choice = self.choice(replace(query, top_k=1))
+        probabilities = choice.scorer(features)
+        if not probabilities.isfinite().all():
+            raise EverlearnError("This version's outputs are not finite.", code="not_finite")
+        scores, columns = probabilities.topk(min(query.top_k, len(choice.names)))
+        tops = [
+            [
+                Candidate(label=choice.names[column][0], task=choice.names[column][1], score=score)
+                for score, column in zip(*best, strict=True)
+            ]
+            for best in zip(scores.clamp(max=1).tolist(), columns.tolist(), strict=True)
+        ]
+        novelties = self._novelties(features, [top[0].task for top in tops], choice.scorer)
+        return [
+            Classification(
+                **vars(top[0]),
+                top=top,
+                novelty=novelty,
+                unknown=None if novelty is None else novelty > 1,
+            )
+            for top, novelty in zip(tops, novelties, strict=True)
+        ]
+
+    def _novelties(
+        self, features: Tensor, tasks: list[str | None], scorer: Scorer
+    ) -> list[float | None]:
+        """Each image's distance from the task that it was given to, over that task's limit."""
+        novelties: dict[int, float] = {}
+        for task in set(filter(None, tasks)):
+            if found := self._table.neighbourhoods.get(self._tasks[task]):
+                near, limit = found
+                places = [place for place, each in enumerate(tasks) if each == task]
+                ratios = near.distance(unit_blocks(features[places], self._blocks)) / limit
+                pinned = scorer.pins.hits(features[places], self._blocks).any(dim=1)
+                novelties.update(zip(places, ratios.masked_fill(pinned, 0).tolist(), strict=True))
+        return [novelties.get(place) for place in range(len(tasks))]

@@ -1,0 +1,122 @@
+"""A prediction's path: load the version, decode, encode in a batch, predict."""
+
+import asyncio
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from uuid import UUID
+
+import numpy as np
+from cachetools import LRUCache
+
+from everlearn.domain.errors import BadInput, Overloaded, TooLarge
+from everlearn.domain.limits import MIB
+from everlearn.domain.predictions import Failure, Prediction, Query
+from everlearn.domain.versions import Servable
+from everlearn.features import decode, features_key
+from everlearn.serving.batching import Batcher
+from everlearn.serving.loaded import Loaded, LoadedVersions
+from everlearn.settings import Settings
+from everlearn.storage import Blobs
+
+# Kept in memory only: what people ask about is never written to disk.
+RECENT_FEATURES_BYTES = 128 * MIB
+# Decoding a 50-megapixel photo takes hundreds of megabytes.
+DECODING_AT_ONCE = min(os.cpu_count() or 1, 16)
+
+
+@dataclass(frozen=True)
+class Media:
+    data: bytes
+    video: bool = False
+
+
+@dataclass
+class Work:
+    """One image or clip, and all that one request asks about it."""
+
+    loaded: Loaded
+    queries: list[Query]
+    features: np.ndarray | None
+    pixels: np.ndarray | None = None
+
+
+class Serving:
+    def __init__(self, settings: Settings, blobs: Blobs) -> None:
+        self._limits = settings.limits
+        self._versions = LoadedVersions(settings, blobs)
+        # One for each tower, so that a slow model does not hold up a quick one.
+        self._batchers: dict[str, Batcher[Work, list[Prediction]]] = {}
+        self._decoders = ThreadPoolExecutor(DECODING_AT_ONCE, thread_name_prefix="decode")
+        self._recent = LRUCache[str, np.ndarray](RECENT_FEATURES_BYTES, lambda array: array.nbytes)
+        self._waiting = 0
+
+    @property
+    def warm_models(self) -> set[UUID]:
+        """The ids of the versions that are in memory."""
+        return self._versions.ids
+
+    async def warm(self, version: Servable) -> None:
+        await self._versions.get(version)
+
+    async def predict(
+        self, version: Servable, items: Sequence[tuple[Media, Query]]
+    ) -> list[Prediction | Failure]:
+        """Bad media fail alone; a bad query fails the call."""
+        if self._waiting >= self._limits.waiting_predictions:
+            raise Overloaded(f"{self._waiting:,} predictions are waiting. Try again shortly.")
+        self._waiting += len(items)
+        try:
+            loaded = await self._versions.get(version)
+            asked: dict[Media, list[Query]] = defaultdict(list)
+            for media, query in items:
+                asked[media].append(query)
+            for query in {query for _, query in items}:
+                loaded.predictor.check(query)
+            found = await asyncio.gather(*(self._ask(loaded, *each) for each in asked.items()))
+            results = dict(zip(asked, map(iter, found), strict=True))
+            return [next(results[media]) for media, _ in items]
+        finally:
+            self._waiting -= len(items)
+
+    def close(self) -> None:
+        self._decoders.shutdown(cancel_futures=True)
+        for batcher in self._batchers.values():
+            batcher.close()
+
+    async def _ask(
+        self, loaded: Loaded, media: Media, queries: list[Query]
+    ) -> Sequence[Prediction | Failure]:
+        kind = loaded.kind
+        key = features_key(kind, hashlib.sha256(media.data).hexdigest(), media.video)
+        work = Work(loaded, queries, self._recent.get(key))
+        if work.features is None:
+            try:
+                work.pixels = await asyncio.get_running_loop().run_in_executor(
+                    self._decoders, decode, kind, media.data, media.video, self._limits
+                )
+            except (BadInput, TooLarge) as error:
+                return [Failure(error=error.problem)] * len(queries)
+        if kind.encoder.key not in self._batchers:
+            self._batchers[kind.encoder.key] = Batcher(_answer, kind.encoder.batch_size)
+        predictions = await self._batchers[kind.encoder.key].submit(work)
+        if work.features is not None and work.features.nbytes < RECENT_FEATURES_BYTES:
+            self._recent[key] = work.features
+        return predictions
+
+
+def _answer(batch: Sequence[Work]) -> list[list[Prediction]]:
+    """All in a batch share a tower, though not always a version."""
+    if new := [(work, work.pixels) for work in batch if work.pixels is not None]:
+        encoded = batch[0].loaded.kind.encoder.encode([pixels for _, pixels in new])
+        for (work, _), features in zip(new, encoded, strict=True):
+            work.features, work.pixels = features, None
+    said: dict[int, Iterator[Prediction]] = {}
+    for loaded in {id(work.loaded): work.loaded for work in batch}.values():
+        pairs = [(w.features, query) for w in batch if w.loaded is loaded for query in w.queries]
+        said[id(loaded)] = iter(loaded.predictor.predict(*zip(*pairs, strict=True)))
+    return [list(islice(said[id(work.loaded)], len(work.queries))) for work in batch]
