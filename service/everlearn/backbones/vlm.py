@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from numpy import ndarray
@@ -83,6 +83,9 @@ class Vlm(Protocol):
 
     def for_serving(self, offset: Offset) -> tuple[Network, int]:
         """θ0 + offset in the form that answers one question soonest, and the bytes it holds."""
+
+    def stock(self) -> tuple[Any, Any]:
+        """The whole of θ0 as a transformers model, and its processor, set to our image size."""
 
 
 def adapter_for(folder: Path) -> type[Vlm]:
