@@ -1,5 +1,6 @@
 """How one site runs. Each field is also the environment variable EVERLEARN_<FIELD>."""
 
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal
 
@@ -20,11 +21,11 @@ class Settings(BaseSettings):
     broker_url: str | None = None
 
     host: str = "127.0.0.1"
-    port: int = 8000
+    port: int = Field(8000, ge=0, le=65535)
     # Host names that requests may use, besides loopback's.
     allowed_hosts: list[str] = []
 
-    device: str = "auto"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     # "auto" picks the fastest for this machine; "torch" is plain fp32.
     runtime: Literal["auto", "torch"] = "auto"
     cache_dir: Path | None = None
@@ -34,6 +35,10 @@ class Settings(BaseSettings):
 
     lease_seconds: float = Field(30, gt=0)
     max_attempts: int = Field(5, ge=1)
+    # How far jobs give way to other processes, such as the one that answers predictions.
+    job_niceness: int = Field(10, ge=0, le=19)
+    # After this long without a job, the job process is replaced, to give its memory back.
+    idle_seconds: float = Field(900, gt=0)
     checkpoint_seconds: float = Field(600, ge=0)
     disk_reserve_bytes: int = Field(1 * GIB, ge=0)
     limits: Limits = Limits()
@@ -42,3 +47,16 @@ class Settings(BaseSettings):
     def cache(self) -> Path:
         """Everything in here can be made again, so it may be deleted at any time."""
         return self.cache_dir or self.data_dir / "cache"
+
+    @property
+    def sqlite_file(self) -> Path:
+        """The registry, when there is no `database_url`."""
+        return self.data_dir.resolve() / "registry.sqlite"
+
+    @property
+    def on_loopback(self) -> bool:
+        """Whether only this machine can reach `host`."""
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"

@@ -7,11 +7,13 @@ import typer
 from everlearn import __version__
 from everlearn.cli import asking, bench, jobs, models, review, teaching, versions, weights
 from everlearn.cli.errors import Commands
+from everlearn.cli.site import site_app
 
 app = typer.Typer(cls=Commands, no_args_is_help=True, pretty_exceptions_enable=False)
 for commands in (models, teaching, asking, review, bench, versions, weights):
     app.add_typer(commands.app)
 app.add_typer(jobs.app, name="jobs", rich_help_panel="Teach")
+app.add_typer(site_app)
 
 
 def _print_version(asked: bool) -> None:

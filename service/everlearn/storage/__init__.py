@@ -4,11 +4,11 @@ from pathlib import Path
 
 from everlearn.domain.errors import BadInput
 from everlearn.settings import Settings
-from everlearn.storage.blobs import Batch, Blobs, StoredBlob
+from everlearn.storage.blobs import Batch, Blobs, StoredBlob, digest_of
 from everlearn.storage.disk import disk_errors
 from everlearn.storage.folder import FolderBlobs
 
-__all__ = ["Batch", "Blobs", "FolderBlobs", "StoredBlob", "disk_errors", "open_blobs"]
+__all__ = ["Batch", "Blobs", "FolderBlobs", "StoredBlob", "digest_of", "disk_errors", "open_blobs"]
 
 
 def open_blobs(settings: Settings) -> Blobs:

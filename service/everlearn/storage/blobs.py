@@ -4,8 +4,8 @@ import hashlib
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Set
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -76,6 +76,14 @@ class Blobs(ABC):
     def ping(self) -> None:
         """Raise `Unavailable` unless the store can be reached."""
 
+    def total_bytes(self, digests: Set[str]) -> int:
+        """Of those that are there."""
+        total = 0
+        for digest in digests:
+            with suppress(Gone):
+                total += self.stat(digest).size
+        return total
+
     def scratch(self) -> AbstractContextManager[Path]:
         """An empty folder from which `put_file` need not copy. It is removed afterwards."""
         return self._scratch.folder()
@@ -101,6 +109,10 @@ def missing(digest: str) -> Gone:
         f"The blob {digest[:64]!r} is not in storage. It was pruned or lost: "
         "upload the data again, or restore a backup."
     )
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def digest_of_file(path: Path) -> str:

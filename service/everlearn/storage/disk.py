@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -26,6 +27,15 @@ def disk_errors() -> Iterator[None]:
             "Free some space, for one with `everlearn prune`, and try again.",
             code="disk_full",
         ) from error
+
+
+def sync(path: Path) -> None:
+    """Make a file's content, or a folder's names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class ScratchSpace:

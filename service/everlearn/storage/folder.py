@@ -1,6 +1,5 @@
 """Blobs in a local or shared folder. One gets its name only when its bytes are on the disk."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Collection, Iterator
@@ -14,10 +13,12 @@ from everlearn.storage.blobs import (
     DIGEST,
     Blobs,
     StoredBlob,
+    digest_of,
     digest_of_file,
     key_of,
     missing,
 )
+from everlearn.storage.disk import sync
 
 # Syncs that wait together share one write of the file system's journal.
 _PARALLEL_SYNCS = 32
@@ -99,7 +100,7 @@ class _Staging:
         self._shards: set[str] = set()
 
     def put(self, data: bytes) -> str:
-        digest = hashlib.sha256(data).hexdigest()
+        digest = digest_of(data)
         if self._is_needed(digest):
             (self._folder / digest).write_bytes(data)
             self._new.add(digest)
@@ -140,18 +141,14 @@ def _describe(file: Path) -> StoredBlob:
 
 
 def _sync_all(folder: Path, names: Collection[str]) -> None:
-    def sync(share: list[str]) -> None:
+    def sync_each(share: list[str]) -> None:
         for name in share:
-            descriptor = os.open(folder / name, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync(folder / name)
 
     ordered = list(names)
     if len(ordered) <= 2:
-        return sync(ordered)
+        sync_each(ordered)
+        return
     threads = min(len(ordered), _PARALLEL_SYNCS)
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(sync, [ordered[start::threads] for start in range(threads)]))
-    return None
+        list(pool.map(sync_each, [ordered[start::threads] for start in range(threads)]))

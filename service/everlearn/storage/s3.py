@@ -1,10 +1,9 @@
 """Blobs in S3, with local copies of those that are opened as files."""
 
-import hashlib
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -20,6 +19,7 @@ from everlearn.storage.blobs import (
     DIGEST,
     Blobs,
     StoredBlob,
+    digest_of,
     digest_of_file,
     key_of,
     missing,
@@ -27,6 +27,7 @@ from everlearn.storage.blobs import (
 from everlearn.storage.folder import FolderBlobs
 
 _PARALLEL_PUTS = 16
+_SINGLE_LOOKUPS = 100  # for more, a listing is quicker: one request gives a thousand sizes
 # Whoever was given a copy's path this recently may not have opened it yet.
 _COPY_IN_USE_SECONDS = 3600
 
@@ -50,7 +51,7 @@ class S3Blobs(Blobs):
             )
 
     def put(self, data: bytes) -> str:
-        digest = hashlib.sha256(data).hexdigest()
+        digest = digest_of(data)
         self._upload(digest, data)
         return digest
 
@@ -113,6 +114,11 @@ class S3Blobs(Blobs):
         with _reaching():
             self._store.list_with_delimiter("ping")
 
+    def total_bytes(self, digests: Set[str]) -> int:
+        if len(digests) <= _SINGLE_LOOKUPS:
+            return super().total_bytes(digests)
+        return sum(blob.size for blob in self if blob.digest in digests)
+
     def sweep_scratch(self) -> None:
         super().sweep_scratch()
         self._copies.sweep_scratch()
@@ -137,7 +143,7 @@ class _Uploads:
         self._pending: deque[Future[None]] = deque()
 
     def put(self, data: bytes) -> str:
-        digest = hashlib.sha256(data).hexdigest()
+        digest = digest_of(data)
         self.wait_until(_PARALLEL_PUTS)
         self._pending.append(self._pool.submit(self._blobs._upload, digest, data))
         return digest
