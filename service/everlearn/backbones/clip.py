@@ -55,6 +55,7 @@ class Clip:
         self.folder = folder
         self.device = pick_device(settings)
         self.load = partial(load_model, folder, size)
+        self.load_tower = partial(_load_tower, folder, size)
         self._model = self.load()
         self.scale: float = self._model.logit_scale.exp().item()
         self.preprocessing: dict[str, Any] = self._model.visual.preprocess_cfg
@@ -62,7 +63,7 @@ class Clip:
         del self._model.visual
         self.tower = Tower(
             f"open_clip features of {revision}",
-            partial(_load_tower, folder, size),
+            self.load_tower,
             size,
             self.preprocessing["mean"],
             self.preprocessing["std"],
@@ -74,7 +75,7 @@ class Clip:
     @cached_property
     def blocks(self) -> tuple[int, ...]:
         """The widths of a feature's parts."""
-        return _block_widths(_load_tower(self.folder, self.tower.size), self.tower.size)
+        return _block_widths(self.load_tower(), self.tower.size)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -82,6 +83,8 @@ class Clip:
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[texts, d], of unit length."""
+        if not texts:
+            return torch.zeros(0, len(self.projection.bias))
         with self._lock, torch.no_grad():
             found = {text: self._texts[text] for text in texts if text in self._texts}
             missing = sorted(set(texts) - set(found), key=lambda text: (len(text), text))

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from everlearn.domain.plan import Plan
 from everlearn.domain.recipe import GateRules, KindName, Recipe, Training
 from everlearn.domain.record import Record
-from everlearn.domain.scores import Metrics, Verdict
+from everlearn.domain.scores import Metrics, Pace, Verdict
 
 
 class Artifact(Record):
@@ -82,9 +82,10 @@ class Build(Record):
     steps: tuple[str, ...] = ()
     state: State = State()
     tasks: list[TaskInfo] = []
-    outcomes: dict[str, str] = {}  # by task, the digest of a blob of `Outcome` lines
+    outcomes: dict[str, str] = {}  # by task, the digest of its scorecard
     metrics: Metrics = Metrics()
     gate: Verdict = Verdict()
+    pace: Pace = Pace()
 
 
 class Version(Record):

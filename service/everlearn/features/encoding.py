@@ -1,6 +1,5 @@
 """From stored media to features, through the cache."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -51,10 +50,11 @@ class Features:
 
     def fill(
         self, kind: Kind, examples: Sequence[Example], progress: Progress | None = None
-    ) -> None:
+    ) -> int:
+        """Gives how many media had to be encoded."""
         keyed = {features_key(kind, example.media, example.video): example for example in examples}
         missing = {k: e for k, e in keyed.items() if k not in self._recent and k not in self._disk}
-        deque(self._encode(kind, missing, progress), maxlen=0)
+        return sum(1 for _ in self._encode(kind, missing, progress))
 
     def _cached(self, key: str) -> np.ndarray | None:
         if key not in self._recent and (array := self._disk.get(key)) is not None:

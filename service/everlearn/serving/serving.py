@@ -12,8 +12,9 @@ from uuid import UUID
 
 import numpy as np
 from cachetools import LRUCache
+from pydantic import ValidationError
 
-from everlearn.domain.errors import BadInput, Overloaded, TooLarge
+from everlearn.domain.errors import BadInput, Conflict, Overloaded, TooLarge
 from everlearn.domain.limits import MIB
 from everlearn.domain.predictions import Failure, Prediction, Query
 from everlearn.domain.versions import Servable
@@ -80,6 +81,11 @@ class Serving:
             found = await asyncio.gather(*(self._ask(loaded, *each) for each in asked.items()))
             results = dict(zip(asked, map(iter, found), strict=True))
             return [next(results[media]) for media, _ in items]
+        except ValidationError as error:
+            raise Conflict(
+                f"Version {version.number} gives outputs that are not finite numbers. Roll back.",
+                code="not_finite",
+            ) from error
         finally:
             self._waiting -= len(items)
 

@@ -120,9 +120,12 @@ class ClassifierKind:
         )
 
     def export(self, state: State, form: str, card: dict[str, Any], into: Path) -> None:
-        from everlearn.kinds.classifier.export import export
+        from everlearn.kinds.classifier.export import export_onnx, export_open_clip
 
-        export(form, *self._read(state), self._clip, self.recipe, card, into)
+        if form == "onnx":
+            export_onnx(self.predictor(state), self._clip, card, into)
+        else:
+            export_open_clip(self._read(state)[0].fold, self._clip, self.recipe, card, into)
 
     def export_expert(
         self, course: Course, artifacts: Sequence[Artifact], task: str, into: Path
@@ -145,9 +148,9 @@ class ClassifierKind:
 
     def _read(self, state: State) -> tuple[Table, Names]:
         if not state.blobs:
-            projection = self._clip.projection
-            texts = torch.zeros(0, len(projection.bias))
-            return Table(projection, texts, None, Pins.none(0), {}), Names()
+            return Table(
+                self._clip.projection, self._clip.embed([]), None, Pins.none(0), {}
+            ), Names()
         names = Names.model_validate_json(self._blobs.read(state.blobs["names"]))
         tensors = read_tensors(self._blobs, state.blobs["table"])
         return Table.of_tensors(tensors, len(names.tasks)), names

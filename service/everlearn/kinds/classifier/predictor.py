@@ -11,7 +11,7 @@ from cachetools import LRUCache, cachedmethod
 from torch import Tensor
 
 from everlearn.backbones.clip import Clip
-from everlearn.domain.errors import BadInput, EverlearnError, NotFound
+from everlearn.domain.errors import BadInput, NotFound
 from everlearn.domain.predictions import Candidate, Classification, Prediction, Query
 from everlearn.domain.record import Record
 from everlearn.kinds.classifier.scorer import Scorer
@@ -41,6 +41,7 @@ class ClassifierPredictor:
         self._table, self._clip, self._blocks = table, clip, names.blocks
         self._tasks = {task: place for place, (task, _) in enumerate(names.tasks)}
         self._names = [(label, task) for task, labels in names.tasks for label in labels]
+        self._sizes = {task: len(labels) for task, labels in names.tasks}
         self._choices = LRUCache[Query, Choice](16)
         self._lock = threading.Lock()
 
@@ -51,9 +52,9 @@ class ClassifierPredictor:
             raise NotFound(
                 f"This version has no task {unknown[0]!r}. Its tasks: {known}.", code="unknown_task"
             )
-        if not query.labels and not self._names:
+        if not query.labels and not any(self._sizes[task] for task in query.tasks or self._sizes):
             raise BadInput(
-                "This version has learned no labels. Pass `labels` to classify zero-shot, "
+                "There are no learned labels to choose among. Pass `labels` to classify zero-shot, "
                 "or teach the model a task.",
                 code="no_labels",
             )
@@ -87,7 +88,7 @@ class ClassifierPredictor:
             self._table,
             torch.tensor(rows, dtype=torch.long),
             torch.tensor([self._tasks[task] for _, task in learned], dtype=torch.long),
-            self._clip.embed(captions) if free else self._table.texts[:0],
+            self._clip.embed(captions),
             self._clip,
             self._blocks,
         )
@@ -96,8 +97,6 @@ class ClassifierPredictor:
     def _classify(self, features: Tensor, query: Query) -> list[Classification]:
         choice = self.choice(replace(query, top_k=1))
         probabilities = choice.scorer(features)
-        if not probabilities.isfinite().all():
-            raise EverlearnError("This version's outputs are not finite.", code="not_finite")
         scores, columns = probabilities.topk(min(query.top_k, len(choice.names)))
         tops = [
             [
