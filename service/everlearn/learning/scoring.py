@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from numpy import ndarray
 from pydantic import ValidationError
 
-from everlearn.domain.errors import BadInput
+from everlearn.domain.errors import EverlearnError
 from everlearn.domain.kind import Kind, Predictor, Run
 from everlearn.domain.plan import Example
 from everlearn.domain.predictions import Answer, Classification, Prediction, Query
@@ -18,7 +19,7 @@ _BATCH = 64  # bounds the features in memory, and the wait for a cancellation
 ALL_LABELS = Query(top_k=1)
 
 
-class NotFinite(BadInput):
+class NotFinite(EverlearnError):
     code = "not_finite"
 
 
@@ -53,15 +54,22 @@ class Scorer:
                 rounds = [[scope] * len(batch) for scope in scopes]
             else:
                 rounds = [[Query(question=e.question, choices=e.choices) for e in batch]]
-            try:
-                said = [self.predictor.predict(features, queries) for queries in rounds]
-            except ValidationError as error:
-                if any(detail["type"] == "finite_number" for detail in error.errors()):
-                    raise NotFinite("This version's outputs are not finite numbers.") from error
-                raise
+            said = [self._ask(features, queries) for queries in rounds]
             predictions += zip(*said, strict=True)
             self.asked += len(batch)
         return predictions
+
+    def _ask(self, features: Sequence[ndarray], queries: Sequence[Query]) -> list[Prediction]:
+        try:
+            return self.predictor.predict(features, queries)
+        except EverlearnError as error:
+            if error.problem.code != NotFinite.code:
+                raise
+            raise NotFinite(error.problem.message) from error
+        except ValidationError as error:  # a record refuses NaN
+            if all(detail["type"] != "finite_number" for detail in error.errors()):
+                raise
+            raise NotFinite("This version's outputs are not finite numbers.") from error
 
     def outcomes(self, task: str, examples: Sequence[Example], *scopes: Query) -> list[Outcome]:
         """The first scope decides the credit; the second, if any, is that of all labels."""

@@ -83,7 +83,11 @@ class Upload:
         lesson = Lesson(task=edit.task)
         if read.members:
             lesson = self._beside_expert(kind, file, edit.task, read.members)
-        return lesson.replace(expert=read.expert, prompt=edit.prompt or read.prompt)
+        return lesson.replace(
+            expert=read.expert,
+            prompt=edit.prompt or read.prompt,
+            descriptions=read.descriptions | lesson.descriptions,
+        )
 
     def _beside_expert(self, kind: Kind, file: Path, task: str, members: Collection[str]) -> Lesson:
         """The examples in an expert's archive, if it has any."""
