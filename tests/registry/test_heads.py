@@ -95,7 +95,9 @@ def test_the_heads_beside_warm_versions_are_found(registry, model):
     new_model(registry, "cold")
     warm = registry.versions.servable("leaves")
     learn(registry, model)
-    assert registry.versions.heads_beside([warm.id]) == [registry.versions.servable("leaves")]
+    assert registry.versions.heads_beside([warm.id]) == {
+        registry.versions.servable(model).id: "leaves"
+    }
 
 
 def test_pages_miss_and_repeat_nothing_while_versions_arrive(registry, model):

@@ -93,7 +93,7 @@ class Database:
                 self._open.reset(token)
 
     def _migrate(self) -> None:
-        with _outages(), self._turn, self.engine.connect() as connection:
+        with _outages(explain=True), self._turn, self.engine.connect() as connection:
             if _revision(connection) == REVISION:
                 return
             if self.is_sqlite:
@@ -110,7 +110,7 @@ class Database:
 def _url(settings: Settings) -> URL:
     if settings.database_url is None:
         settings.data_dir.mkdir(parents=True, exist_ok=True)
-        return URL.create("sqlite", database=str(settings.data_dir.resolve() / "registry.sqlite"))
+        return URL.create("sqlite", database=str(settings.sqlite_file))
     if settings.database_url.startswith("sqlite:///"):
         return make_url(settings.database_url)
     if settings.database_url.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
@@ -123,6 +123,7 @@ def _sqlite_engine(url: URL) -> Engine:
         url,
         isolation_level="AUTOCOMMIT",
         max_overflow=-1,
+        hide_parameters=True,
         connect_args={"timeout": PATIENCE_SECONDS},
     )
 
@@ -139,6 +140,7 @@ def _postgresql_engine(url: URL, lease_seconds: float) -> Engine:
     return create_engine(
         url,
         isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
         pool_size=10,
         pool_pre_ping=True,
         pool_timeout=PATIENCE_SECONDS,
@@ -151,17 +153,20 @@ def _postgresql_engine(url: URL, lease_seconds: float) -> Engine:
 
 
 @contextmanager
-def _outages() -> Iterator[None]:
-    mend = "Check that it is running and has disk space, then try again."
+def _outages(*, explain: bool = False) -> Iterator[None]:
+    """The cause can name the database's host, so only an operator is told it."""
     try:
         yield
-    except exc.DBAPIError as error:
-        if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
+    except (exc.DBAPIError, exc.TimeoutError, filelock.Timeout) as error:
+        if isinstance(error, exc.DBAPIError) and not (
+            isinstance(error, exc.OperationalError) or error.connection_invalidated
+        ):
             raise
-        cause = str(error.orig).partition("\n")[0]
-        raise Unavailable(f"The database failed ({cause}). {mend}") from error
-    except (exc.TimeoutError, filelock.Timeout) as error:
-        raise Unavailable(f"The database stayed busy for {PATIENCE_SECONDS} s. {mend}") from error
+        cause = " (" + str(error).partition("\n")[0] + ")" if explain else ""
+        raise Unavailable(
+            f"The database is down, busy or out of disk space{cause}. Check it, then try again.",
+            code="database_unavailable",
+        ) from error
 
 
 def _revision(connection: Connection) -> str | None:

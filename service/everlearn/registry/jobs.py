@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Row, Text, func, select, type_coerce
+from sqlalchemy import Connection, Row, Select, Text, bindparam, func, select, type_coerce
 
 from everlearn.domain.edits import Export, Work
 from everlearn.domain.errors import Conflict, NotFound, Overloaded, Problem
@@ -25,6 +25,8 @@ _briefly = select(
     *(column for column in jobs.c if column.name not in ("work", "report")),
     models.c.name.label("model"),
 ).join_from(jobs, models)
+_glance = _briefly.where(jobs.c.id == bindparam("job_id"))
+_whole = _glance.add_columns(jobs.c.report)
 
 
 class Order(Record):
@@ -73,9 +75,16 @@ class Jobs:
             return dict.fromkeys(UNFINISHED, 0) | {row.state: row[1] for row in rows}
 
     def get(self, job_id: UUID) -> Job:
-        query = _briefly.add_columns(jobs.c.report).where(jobs.c.id == job_id)
+        return self._one(_whole, job_id)
+
+    def glance(self, job_id: UUID) -> Job:
+        """Without the report, which can be large."""
+        return self._one(_glance, job_id)
+
+    def pending(self, model_id: UUID) -> list[Work]:
+        query = select(jobs.c.work).where(jobs.c.model_id == model_id, jobs.c.state.in_(UNFINISHED))
         with self._database.read() as connection:
-            return _described(connection, [_found(job_id, connection.execute(query).first())])[0]
+            return list(connection.scalars(query))
 
     def order(self, job_id: UUID) -> Order:
         query = select(*jobs.c[tuple(Order.model_fields)]).where(jobs.c.id == job_id)
@@ -130,6 +139,11 @@ class Jobs:
         with self._database.read() as connection:
             return connection.scalar(query.order_by(jobs.c.arrival.desc()).limit(1)) is not None
 
+    def _one(self, query: Select[Any], job_id: UUID) -> Job:
+        with self._database.read() as connection:
+            row = _found(job_id, connection.execute(query, {"job_id": job_id}).first())
+            return _described(connection, [row])[0]
+
     def _add(self, connection: Connection, order: Order, **columns: object) -> Job:
         lock_model(connection, order.model_id)
         job_id = uuid4()
@@ -167,11 +181,7 @@ def _described(connection: Connection, rows: Sequence[Row[Any]]) -> list[Job]:
     ]
 
 
-def no_such_job(job_id: UUID) -> NotFound:
-    return NotFound(f"There is no job {job_id}. GET /v1/jobs lists them.", code="job_not_found")
-
-
 def _found(job_id: UUID, row: Row[Any] | None) -> Row[Any]:
     if row is None:
-        raise no_such_job(job_id)
+        raise NotFound(f"There is no job {job_id}. GET /v1/jobs lists them.", code="job_not_found")
     return row

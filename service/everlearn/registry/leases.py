@@ -25,6 +25,7 @@ from everlearn.registry.tables import jobs, models
 from everlearn.registry.versions import add_version
 
 _QUEUED_AGAIN = {"state": "queued", "stage": "queued", "progress": 0, "lease_token": None}
+RELEASED = {**_QUEUED_AGAIN, "attempts": jobs.c.attempts - 1}
 
 
 class Claim(Record):
@@ -109,7 +110,7 @@ class Leases:
 
     def release(self, claim: Claim) -> None:
         """Put the job back at no cost in attempts, as a worker that is asked to stop does."""
-        self._update(claim, **_QUEUED_AGAIN, attempts=jobs.c.attempts - 1)
+        self._update(claim, **RELEASED)
 
     def forfeit(self, claim: Claim, cause: str) -> None:
         """Put the job back at the cost of this attempt; after the last, fail it with `cause`."""

@@ -85,14 +85,14 @@ class Versions:
             yield from (lesson.examples for lesson in plan if lesson.examples not in seen)
             seen.update(lesson.examples for lesson in plan)
 
-    def heads_beside(self, version_ids: Collection[UUID]) -> list[Servable]:
-        """The heads of the models that these versions belong to."""
+    def heads_beside(self, version_ids: Collection[UUID]) -> dict[UUID, str]:
+        """The names of the models that these versions belong to, by the ids of their heads."""
         owners = select(versions.c.model_id).where(versions.c.id.in_(version_ids))
         is_head = and_(versions.c.model_id == models.c.id, versions.c.number == models.c.head)
-        query = select(versions.c.id).join(models, is_head).where(models.c.id.in_(owners))
+        query = select(versions.c.id, models.c.name).join(models, is_head)
         with self._database.read() as connection:
-            heads = connection.scalars(query).all()
-        return [self._servable(head) for head in heads]
+            rows = connection.execute(query.where(models.c.id.in_(owners)))
+            return {row.id: row.name for row in rows}
 
     def _read_servable(self, version_id: UUID) -> Servable:
         with self._database.read() as connection:
