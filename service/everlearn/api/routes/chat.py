@@ -47,7 +47,7 @@ class Chat(Strict):
     model_config = ConfigDict(extra="ignore")
 
     model: Annotated[
-        str, Field(pattern=MODEL_AT_VERSION, Strict, description="`name`, `name@3` or `name@alias`.")
+        str, Field(pattern=MODEL_AT_VERSION, description="`name`, `name@3` or `name@alias`.")
     ]
     messages: list[Message]
     stream: bool | None = False
