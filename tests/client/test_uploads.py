@@ -24,10 +24,12 @@ def unpacked(upload):
         return {member.name: bundle.extractfile(member).read() for member in bundle}
 
 
-def test_a_folder_arrives_whole_without_its_hidden_files(tmp_path):
+def test_a_folder_arrives_whole_but_for_hidden_files_which_are_named(tmp_path, caplog):
     files = {"猫/1.png": b"a" * 700, f"{'long' * 40}/empty": b"", "big": os.urandom(3 * 2**20)}
     write(tmp_path, {**files, ".env": b"secret", ".git/config": b"secret"})
     assert unpacked(Upload.of(tmp_path)) == files
+    (warning,) = caplog.messages
+    assert ".env" in warning
 
 
 def test_the_same_files_give_the_same_bytes(tmp_path):

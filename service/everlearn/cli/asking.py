@@ -151,12 +151,9 @@ def evaluate(
 
 def _files(names: Iterable[str]) -> Iterator[Path]:
     from everlearn.client.media import existing, walk
-    from everlearn.domain.errors import BadInput
 
     for path in map(existing, names):
-        if not (found := list(walk(path)) if path.is_dir() else [path]):
-            raise BadInput(f"There are no files in {path}.", code="no_file")
-        yield from found
+        yield from walk(path) if path.is_dir() else [path]
 
 
 def _cells(result: "Classification") -> tuple[object, ...]:

@@ -1,6 +1,6 @@
 """Commands that change what a model knows. Each makes a version."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,6 +23,9 @@ def teach(
     replace: options.Replace = False,
     prompt: options.Prompt = None,
     columns: options.Columns = None,
+    queue: Annotated[
+        Literal["cpu", "gpu"] | None, typer.Option(help="Leave it to workers of this sort.")
+    ] = None,
     promote: Promote = True,
     dry_run: DryRun = False,
     wait: Wait = True,
@@ -38,6 +41,7 @@ def teach(
             mode=options.mode(append, replace),
             prompt=prompt,
             columns=options.pairs(columns),
+            queue=queue,
             promote=promote,
             dry_run=dry_run,
             wait=False,

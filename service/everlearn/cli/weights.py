@@ -39,7 +39,6 @@ def add(
     replace: options.Replace = False,
     prompt: options.Prompt = None,
     promote: options.Promote = True,
-    dry_run: options.DryRun = False,
     wait: options.Wait = True,
     url: Url = None,
     as_json: AsJson = False,
@@ -56,7 +55,6 @@ def add(
             strength=strength,
             drop_image_tower=drop_image_tower,
             promote=promote,
-            dry_run=dry_run,
             wait=False,
             on_progress=on_progress,
         )

@@ -21,7 +21,7 @@ from everlearn.domain.text import printable
 Reply = TypeVar("Reply", bound=Record)
 Result = TypeVar("Result")
 
-log = logging.getLogger("everlearn.client")
+log = logging.getLogger(__name__)
 
 _ERRORS: dict[int, type[EverlearnError]] = {
     400: BadInput,

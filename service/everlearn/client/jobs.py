@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from uuid import UUID
 
-from everlearn.client.connection import Connection, route
+from everlearn.client.connection import Connection, given, route
 from everlearn.client.progress import OnProgress, Progress
 from everlearn.domain.errors import EverlearnError
 from everlearn.domain.jobs import Job, JobState
@@ -50,9 +50,10 @@ class Jobs:
     def cancel(self, job: JobId) -> Job:
         return self._connection.call(Job, "POST", _route(job, "cancel"))
 
-    def retry(self, job: JobId) -> Job:
-        """Queue the same work again, on today's head."""
-        return self._connection.call(Job, "POST", _route(job, "retry"))
+    def retry(self, job: JobId, *, dry_run: bool | None = None) -> Job:
+        """Queue the same work again, on today's head. `dry_run=False` does a dry run for real."""
+        query = given(dry_run=dry_run)
+        return self._connection.call(Job, "POST", _route(job, "retry"), params=query)
 
     def wait(
         self,

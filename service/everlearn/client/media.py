@@ -1,12 +1,14 @@
 """Images and clips as callers hold them, and the folders that they keep them in."""
 
 import io
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from everlearn.domain.errors import BadInput
+from everlearn.domain.text import printable
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -14,7 +16,10 @@ if TYPE_CHECKING:
 Location: TypeAlias = str | os.PathLike[str]
 Media: TypeAlias = "Location | bytes | Image.Image"
 
-_CLIPS = (".mp4", ".webm", ".mov", ".avi")
+log = logging.getLogger(__name__)
+
+_CLIPS = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi")
+_CLUTTER = (".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini")
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 
@@ -44,16 +49,30 @@ def is_clip(media: Media) -> bool:
     return isinstance(media, str | os.PathLike) and Path(media).suffix.lower() in _CLIPS
 
 
-def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """A folder's files in a fixed order, through links, without hidden ones such as `.git`."""
+def walk(folder: Path, *, quiet: bool = False) -> Iterator[Path]:
+    """A folder's files in a fixed order, through links. Hidden ones, such as `.env`, stay home."""
+    hidden: list[str] = []
+    files = _walk(folder, (), hidden)
+    if (first := next(files, None)) is None:
+        raise BadInput(f"There are no files in {folder}, or only hidden ones.", code="no_file")
+    yield first
+    yield from files
+    if hidden and not quiet:
+        names = printable(", ".join(hidden[:5]) + ", ..." * (len(hidden) > 5))
+        log.warning("Left out %d with a name that starts with a dot: %s", len(hidden), names)
+
+
+def _walk(folder: Path, above: tuple[Path, ...], hidden: list[str]) -> Iterator[Path]:
     real = folder.resolve()
     if real in above:
         raise BadInput(f"{folder} links back to a folder that holds it. Remove the link.")
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
+        if entry.name in _CLUTTER or entry.name.startswith("._"):
             continue
-        if entry.is_dir():
-            yield from walk(folder / entry.name, (*above, real))
+        if entry.name.startswith("."):
+            hidden.append(entry.path)
+        elif entry.is_dir():
+            yield from _walk(folder / entry.name, (*above, real), hidden)
         elif entry.is_file():
             yield folder / entry.name
         else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 import httpx
 
@@ -26,6 +26,7 @@ Ref = int | str  # a version's number, an alias, or "head"
 class Waiting(TypedDict, total=False):
     wait: bool  # False returns the job as soon as it is accepted
     on_progress: OnProgress | None
+    queue: Literal["cpu", "gpu"] | None  # the workers that may take it
 
 
 class Editing(Waiting, total=False):
@@ -270,7 +271,9 @@ class RemoteModel:
         if unknown := options.keys() - Editing.__optional_keys__:
             raise TypeError(f"Unexpected keyword argument {unknown.pop()!r}.")
         on_progress = options.get("on_progress")
-        query = given(promote=options.get("promote"), dry_run=options.get("dry_run"), **params)
+        query = given(
+            **{name: options.get(name) for name in ("promote", "dry_run", "queue")}, **params
+        )
         if data is not None:
             upload = Upload.of(data, on_progress)
             request |= {"content": upload, "headers": upload.headers}

@@ -65,6 +65,10 @@ class Client:
     def models(self) -> Iterator[Model]:
         return self._connection.pages(Model, route("models"))
 
+    def site(self) -> dict[str, Any]:
+        """The service's release, whether it needs keys, and what this client's key may do."""
+        return from_json(self._connection.send("GET", route("site"), httpx.Response.read))
+
     def backbones(self) -> Iterator[BackboneInfo]:
         return self._connection.pages(BackboneInfo, route("backbones"))
 

@@ -36,7 +36,7 @@ class Upload:
         if not isinstance(data, str | os.PathLike | bytes):
             parts = partial(_tar, _row_files(data).items)
         elif not isinstance(data, bytes) and media.existing(data).is_dir():
-            parts = partial(_tar, partial(_folder_files, Path(data)))
+            parts = partial(_tar, partial(_folder_files, Path(data), _top(Path(data))))
         else:
             parts = partial(list, [media.content(data)])
         return cls(parts, sum(map(_size, parts())), on_progress)
@@ -81,11 +81,15 @@ def zipped_if_folder(weights: media.Location | bytes) -> Iterator[Part]:
         yield bundle
 
 
-def _folder_files(folder: Path) -> Iterator[tuple[str, Part]]:
-    # A folder with no folders in it is one label's, so its name has to travel too.
-    nested = any(path.parent != folder for path in media.walk(folder))
-    top = "" if nested else f"{folder.resolve().name}/"
-    for path in media.walk(folder):
+def _top(folder: Path) -> str:
+    """A folder with no folders in it is one label's, so its name has to travel too."""
+    parents = {path.parent for path in media.walk(folder)}
+    name = Path(os.path.abspath(folder)).name  # noqa: PTH100 (a link keeps its own name)
+    return f"{name}/" if parents == {folder} else ""
+
+
+def _folder_files(folder: Path, top: str) -> Iterator[tuple[str, Part]]:
+    for path in media.walk(folder, quiet=True):
         yield top + path.relative_to(folder).as_posix(), path
 
 

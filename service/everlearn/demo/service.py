@@ -46,6 +46,6 @@ def _free_port() -> int:
 def _wait_until_up(client: Client, server: subprocess.Popen[bytes]) -> None:
     while server.poll() is None:
         with suppress(Unavailable):  # each try lasts about a second
-            list(client.models())
+            client.site()
             return
     raise Unavailable("The service did not start. The end of its log is above.")
