@@ -31,7 +31,8 @@ def places(media: Sequence[Media], known: Collection[str]) -> dict[Media, Place]
 def _places(counts: Counter[Folders], known: Collection[str]) -> dict[Folders, Place]:
     namer = _namer(counts)
     cuts = {path: n for path in counts if (n := _split_above_label(path, namer)) is not None}
-    if not cuts:
+    splits_come_last = all(split_named(path[-1]) for path in counts if path)
+    if not cuts or (splits_come_last and 2 * len(cuts) < len(counts)):
         return _without_splits_above(counts, known)
     tails = {path: path[cut + 1 :] for path, cut in cuts.items()}
     found = {

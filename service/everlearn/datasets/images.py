@@ -75,16 +75,24 @@ def _rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _eight_bit(image)
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        from PIL import ImageCms
-
-        screen = ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
+        image = _as_printed(image, profile)
     if image.has_transparency_data:
         image = image.convert("RGBA")
         page = Image.new("RGB", image.size, "white")
         page.paste(image, mask=image)
         return page
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _as_printed(image: Image.Image, profile: bytes) -> Image.Image:
+    from PIL import ImageCms
+
+    try:
+        screen = ImageCms.createProfile("sRGB")
+        shown = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
+    except ImageCms.PyCMSError:  # viewers pass over a bad profile too
+        return image
+    return shown or image
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

@@ -16,6 +16,7 @@ ROLES = {
     "classifier": ("label", "description"),
     "vqa": ("question", "answer", "answers", "choices", "skill", "concept"),
 }
+OTHER_KINDS = {"classifier": ("question_column", "answer_column"), "vqa": ("label_column",)}
 
 
 def asked_columns(options: ReadOptions) -> dict[str, str]:
@@ -23,9 +24,11 @@ def asked_columns(options: ReadOptions) -> dict[str, str]:
     return {option: column for option, column in options.model_dump().items() if column}
 
 
-def check_asked(options: ReadOptions, tables: list[Table]) -> None:
+def check_asked(options: ReadOptions, kind: KindName, tables: list[Table]) -> None:
     present = list(dict.fromkeys(column for table in tables for column in table.columns))
     for option, column in asked_columns(options).items():
+        if option in OTHER_KINDS[kind]:
+            raise BadInput(f"`{option}` does not apply to a {kind} model. Leave it out.")
         if not columns.matching(present, column):
             has = f"The columns are {names.listed(present)}." if present else "Add a manifest."
             raise BadInput(

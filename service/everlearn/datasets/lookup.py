@@ -60,7 +60,7 @@ class Lookup:
         if folder not in self._indexes:
             self._indexes[folder] = index = defaultdict(list)
             for media in map(self._media.__getitem__, self._under(folder)):
-                for key in _endings(media) if media.digest else [media.name.casefold()]:
+                for key in _endings(media):
                     index[key].append(media)
         index = self._indexes[folder]
         key = posixpath.normpath(path).casefold()
@@ -83,7 +83,8 @@ class Lookup:
 
 def _endings(media: Media) -> Iterator[str]:
     parts = media.name.casefold().split("/")
-    stem = posixpath.splitext(parts[-1])[0]
+    # The id 1 means 1.jpg, and not the 1.txt beside it.
+    stem = parts[-1] if media.problem else posixpath.splitext(parts[-1])[0]
     for start in range(len(parts)):
         for last in {parts[-1], stem}:
             yield "/".join([*parts[start:-1], last])

@@ -44,10 +44,12 @@ def _records(file: Path, limits: Limits) -> Iterator[tuple[float, dict[str, Any]
         with pq.ParquetFile(file, buffer_size=MIB, pre_buffer=False) as parquet:
             about = parquet.metadata
             limits.check("entries", about.num_rows, "rows in the manifests")
+            columns = [field.name for field in parquet.schema_arrow if not _is_embedding(field)]
+            limits.check("manifest_values", about.num_rows * len(columns), "values in a table")
             groups = [about.row_group(n) for n in range(about.num_row_groups)]
             check_inflation(sum(group.total_byte_size for group in groups), packed, limits)
             classes = _class_names(parquet.schema_arrow)
-            for batch in parquet.iter_batches(batch_size=16, use_threads=False):
+            for batch in parquet.iter_batches(16, columns=columns, use_threads=False):
                 # A value that is stored once can stand in every row.
                 inflated += batch.nbytes
                 check_inflation(inflated, packed, limits)
@@ -58,6 +60,10 @@ def _records(file: Path, limits: Limits) -> Iterator[tuple[float, dict[str, Any]
                     yield min(count / max(about.num_rows, 1), 1), record
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
         raise Unusable(f"It is not a whole Parquet file ({clean(str(error))[:200]}).") from error
+
+
+def _is_embedding(column: pa.Field) -> bool:
+    return hasattr(column.type, "value_field") and pa.types.is_floating(column.type.value_type)
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, Any]]:

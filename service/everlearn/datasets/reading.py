@@ -20,7 +20,7 @@ def read_rows(
 ) -> tuple[list[Row], dict[str, str]]:
     """The rows in the upload's own order, and the labels' descriptions."""
     tables = as_plain_rows(contents.tables, notes) if kind == "vqa" else contents.tables
-    check_asked(options, tables)
+    check_asked(options, kind, tables)
     lookup = Lookup(contents.media)
     usable = [media for media in contents.media if not media.problem]
     places = folders.places([media for media in usable if not media.embedded], known)

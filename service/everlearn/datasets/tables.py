@@ -20,7 +20,7 @@ Line = tuple[int, list[str]]
 HEADER_WITHIN = 50
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     file: str
     part: str = ""  # the sheet, or the key of a JSON object
@@ -65,11 +65,14 @@ def _delimited(file: Path) -> Iterator[Line]:
         start = stream.read(2**15).splitlines()[:HEADER_WITHIN]
         delimiter = max(",;\t|", key=lambda mark: _fit(start, mark))
         stream.seek(0)
-        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             yield from enumerate(reader, 1)
         except csv.Error as error:
-            raise Unusable(f"Line {reader.line_num} is not CSV: {error}.") from error
+            raise Unusable(
+                f"It stops being CSV by line {reader.line_num} ({error}). "
+                "Look for a quote that is not closed, or not doubled inside a cell."
+            ) from error
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[int, int]:

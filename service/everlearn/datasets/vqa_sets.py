@@ -38,7 +38,8 @@ def _joined(tables: list[Table], notes: Notes) -> list[Table]:
                 table.columns |= match[0].columns
     for table, number, _ in answers.values():
         notes.skip(table.source(number), "No question has its question_id.")
-    return [table for table in tables if not any(table is other for other in answering)]
+    joined = set(answering)
+    return [table for table in tables if table not in joined]
 
 
 def _turns(table: Table, notes: Notes) -> Table:
