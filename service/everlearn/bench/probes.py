@@ -27,7 +27,7 @@ def unknowns(material: Material, course: Course, state: State, run: JobRun) -> d
         return {}
     known = {name: _novelty(task.test, state, run) for name, task in course.tasks.items()}
     everything = [novelty for task in known.values() for novelty in task]
-    if not everything:
+    if not any(everything):
         return {}
     passed = sum(novelty <= 1 for novelty in everything) / len(everything)
     results = {"known images that pass": percent(passed)}
@@ -50,4 +50,5 @@ def auroc(known: Sequence[float], unknown: Sequence[float]) -> float:
 def _novelty(examples: Sequence[Example], state: State, run: JobRun) -> list[float]:
     run.encode(examples)
     said = Scorer(run.kind, state, run, "probing", len(examples)).predict(examples, ALL_LABELS)
-    return [p.novelty for (p,) in said if isinstance(p, Classification) and p.novelty is not None]
+    # An image without a novelty is never called unknown.
+    return [p.novelty or 0 for (p,) in said if isinstance(p, Classification)]

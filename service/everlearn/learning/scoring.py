@@ -6,7 +6,7 @@ from functools import cached_property
 from numpy import ndarray
 from pydantic import ValidationError
 
-from everlearn.domain.errors import EverlearnError
+from everlearn.domain.errors import Conflict
 from everlearn.domain.kind import Kind, Predictor, Run
 from everlearn.domain.plan import Example
 from everlearn.domain.predictions import Answer, Classification, Prediction, Query
@@ -19,7 +19,7 @@ _BATCH = 64  # bounds the features in memory, and the wait for a cancellation
 ALL_LABELS = Query(top_k=1)
 
 
-class NotFinite(EverlearnError):
+class NotFinite(Conflict):
     code = "not_finite"
 
 
@@ -62,10 +62,6 @@ class Scorer:
     def _ask(self, features: Sequence[ndarray], queries: Sequence[Query]) -> list[Prediction]:
         try:
             return self.predictor.predict(features, queries)
-        except EverlearnError as error:
-            if error.problem.code != NotFinite.code:
-                raise
-            raise NotFinite(error.problem.message) from error
         except ValidationError as error:  # a record refuses NaN
             if all(detail["type"] != "finite_number" for detail in error.errors()):
                 raise
