@@ -1,5 +1,6 @@
 """Loads an open_clip folder: its real weights, or an error."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,9 @@ from everlearn.domain.errors import BadInput
 
 CONFIG = "open_clip_config.json"
 _INITIALISERS = {"uniform_", "normal_", "kaiming_uniform_", "trunc_normal_", "erfinv_", "clamp_"}
+
+# open_clip warns of random weights in the moment before `load_model` gives it the real ones.
+logging.getLogger("open_clip.factory").addFilter(lambda line: "randomly" not in line.getMessage())
 
 
 class _SkipInitialisation(TorchFunctionMode):

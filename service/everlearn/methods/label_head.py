@@ -17,7 +17,8 @@ from everlearn.methods.statistics import Blocks, Metric, Statistics
 
 FOLDS = 4
 SHRINKAGES = (0.6, 0.25, 0.08)
-ALLOWANCE = 0.8  # of a fold's noise; the whole task's covariance explains the rest
+ALLOWANCE = 0.85  # of a fold's noise; the whole task's covariance explains the rest
+MISLABELLED = 0.01  # allowed for, or one wrong label could silence a clean discriminant
 POOLED_AXES = 64  # what each task lends to the covariance that tells tasks apart
 POOLED_IMAGES = 16  # a label; more would let one large task speak for all
 
@@ -29,7 +30,7 @@ class Tuning:
     shrinkage: float = 0.6  # γ
     discriminant: float = 0.0015  # a
     text: float = 0.5  # b
-    # The mean squared distance of an image from its label, as a share of D / γ.
+    # The usual squared distance of an image from its label, as a share of D / γ.
     noise: float = 0.8
 
 
@@ -128,13 +129,13 @@ def tune(
         for n, shrinkage in enumerate(SHRINKAGES):
             squared = (metric.times_precision(offsets, shrinkage) * offsets).sum(dim=1)
             noises[n, out] = ALLOWANCE * squared / inflation * shrinkage / features.shape[1]
-            trial = Tuning(shrinkage, noise=noises[n, out].mean().item())
+            trial = Tuning(shrinkage, noise=noises[n, out].median().item())
             discriminant = task_discriminant(statistics, metric, trial)
             logits[n, out] = _trust(statistics.counts) * discriminant(features[out])
 
     trials = [_weigh(each[testable], zero_shot[testable], labels[testable]) for each in logits]
     best = min(range(len(trials)), key=lambda n: trials[n][0])
-    noise = noises[best, testable].mean().item()
+    noise = noises[best, testable].median().item()
     a, b = trials[best][1]
     return Tuning(SHRINKAGES[best], a * trust, b, noise), distances[testable]
 
@@ -157,7 +158,8 @@ def _weigh(discriminant: Tensor, zero_shot: Tensor, labels: Tensor) -> tuple[flo
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        fit = cross_entropy(parts @ logs.exp(), labels, reduction="none") @ weights
+        likelihood = (-cross_entropy(parts @ logs.exp(), labels, reduction="none")).exp()
+        fit = -((1 - MISLABELLED) * likelihood + MISLABELLED / parts.shape[1]).log() @ weights
         total = fit + (logs - usual).square().sum() / 2 / len(labels)
         total.backward()
         return total
