@@ -1,6 +1,7 @@
 """The process in which jobs run, one after another. Only this one loads torch."""
 
 import faulthandler
+import importlib
 import os
 import signal
 import sys
@@ -20,6 +21,9 @@ from everlearn.storage import Blobs, disk_errors, open_blobs
 from everlearn_workers.gpus import own_device
 from everlearn_workers.messages import Broken, Ending, PutDown, Ready
 
+# Seconds of imports, torch and transformers among them, that the first job should not wait for.
+_PRELOADED = ("everlearn.learning", "everlearn.kinds.classifier", "everlearn.kinds.vqa")
+
 log = structlog.get_logger(__name__)
 
 
@@ -38,6 +42,9 @@ def main(supervisor: Connection) -> None:
         with own_device(settings) as device:
             settings = settings.model_copy(update={"device": device})
             registry, blobs = Registry(settings), open_blobs(settings)
+            for module in _PRELOADED:
+                importlib.import_module(module)
+            log.info("ready for jobs", device=device)
             supervisor.send(Ready(gpu=device.startswith("cuda")))
             while True:
                 supervisor.send(_run(claims.get(), registry, blobs, settings, stop))

@@ -61,10 +61,10 @@ def serve(
     from everlearn.storage import open_blobs
     from everlearn_workers.embedded import embedded_worker
 
-    configure_logging()
     settings = _settings(data_dir=data_dir, host=host, port=port)
-    open_blobs(settings).sweep_scratch()
     listener = _listen(settings)
+    configure_logging()
+    open_blobs(settings).sweep_scratch()
     config = uvicorn.Config(
         create_app(settings),
         log_config=None,

@@ -28,7 +28,7 @@ from everlearn.domain.versions import Build
 from everlearn.registry.columns import Now
 from everlearn.registry.database import Database
 from everlearn.registry.jobs import UNFINISHED
-from everlearn.registry.leases import _QUEUED_AGAIN
+from everlearn.registry.leases import RELEASED
 from everlearn.registry.models import lock_model
 from everlearn.registry.tables import (
     aliases,
@@ -95,15 +95,13 @@ class Upkeep:
                 step_keys.update(row.build.steps)
 
             recent = or_(_unfinished, jobs.c.finished_at > Now() - RETRY_SECONDS).label("recent")
-            query = select(
-                *jobs.c["id", "model_id", "version", "dry_run", "work", "report"], recent
-            )
+            query = select(*jobs.c["id", "model_id", "version", "work", "report"], recent)
             job_ids = set()
             for job in connection.execute(query.where(_of(jobs, model_id))):
                 version = job.work.version if isinstance(job.work, Export) else job.version
                 if job.recent or (job.model_id, version) in live:
                     job_ids.add(job.id)
-                    if isinstance(job.work, Teach | AddExpert | Evaluate) and not job.dry_run:
+                    if isinstance(job.work, Teach | AddExpert | Evaluate):
                         found.blobs.add(job.work.upload)
                     found.add_report(job.report or Report())
 
@@ -163,7 +161,7 @@ class Upkeep:
                 for rows in source.execute(select(stored)).mappings().partitions(_ROWS_AT_ONCE):
                     copy.execute(stored.insert(), [dict(row) for row in rows])
             running = jobs.update().where(jobs.c.state == "running")
-            copy.execute(running.values(**_QUEUED_AGAIN, attempts=jobs.c.attempts - 1))
+            copy.execute(running.values(RELEASED))
 
     @contextmanager
     def _snapshot(self) -> Iterator[Connection]:
