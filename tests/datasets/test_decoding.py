@@ -37,6 +37,10 @@ def test_a_sideways_photo_is_turned_upright(form):
     assert gap(saved(SCENE.rotate(90, expand=True), form, exif=exif.tobytes())) < 5
 
 
+def test_broken_exif_does_not_lose_the_image():
+    assert gap(saved(SCENE, exif=b"Exif\0\0nonsense")) == 0
+
+
 @pytest.mark.parametrize("form", ["JPEG", "TIFF"])
 def test_cmyk_keeps_its_colours(form):
     assert gap(saved(SCENE.convert("CMYK"), form)) < 5
@@ -157,7 +161,11 @@ def test_a_clip_cannot_name_another_file(playlist, tmp_path, monkeypatch):
         seen(playlist.encode(), video=True)
 
 
-@pytest.mark.parametrize("data", [b"", clip()[:500], saved(SCENE)], ids=["empty", "cut", "image"])
+@pytest.mark.parametrize(
+    "data",
+    [b"", clip()[:500], clip("avi", "mpeg4")[:7001], saved(SCENE)],
+    ids=["empty", "cut MP4", "cut AVI", "image"],
+)
 def test_a_broken_clip_is_refused(data):
     with pytest.raises(BadInput, match="clip cannot be read"):
         seen(data, video=True)

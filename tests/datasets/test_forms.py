@@ -107,6 +107,9 @@ FORMS = {
     "csv": IMAGES | {"labels.csv": delimited(TABLE)},
     "tsv": IMAGES | {"labels.TSV": delimited(TABLE, "\t")},
     "spreadsheet csv": IMAGES | {"labels.csv": "\ufeff" + delimited(TITLED, ";")},
+    "pasted text": IMAGES
+    | {"a.csv": delimited(TABLE).replace("e b", "e\xa0b").replace(",test", ",ｔｅｓｔ\u200b")},
+    "jsonl with commas": IMAGES | {"a.jsonl": jsonl(records()).replace("\n", ",\r\n")},
     "other headers": IMAGES | {"a.csv": delimited([["File Name", "CLASS", "Set"], *TABLE[1:]])},
     "xlsx": IMAGES | {"labels.xlsx": workbook({"Notes": [["Read me"]], "Photos": TITLED})},
     "xlsx, a sheet a split": IMAGES

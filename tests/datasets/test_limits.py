@@ -152,4 +152,4 @@ def test_a_label_stays_text_that_can_be_stored_and_printed(read):
     labels = ["<img src=x onerror=alert(1)>", "=1+1", "a\x00\x1b[31m\ud800\r\nb"]
     rows = [{"image": name, "label": label} for name, label in zip(FILES, labels, strict=True)]
     found = list(counts(read(FILES | {"a.jsonl": jsonl(rows)})))
-    assert found == [*labels[:2], "a\ufffd\ufffd[31m\ufffd b"]
+    assert found == [*labels[:2], "a b"]

@@ -120,6 +120,8 @@ def test_an_unclosed_quote_does_not_swallow_the_rows_below(read):
         {"labels.json": '[{"image": "a.png", "label": "cat"'},
         {"labels.xlsx": b"?"},
         {"x.xlsx": b"?"},
+        {"empty.jsonl": ""},
+        {"header.csv": "image,label\n"},
         {"x.csv": "image,label\nelsewhere.png,cat\n"},
     ],
     ids=lambda manifest: next(iter(manifest)),
@@ -152,6 +154,12 @@ def test_a_competitions_unlabelled_files_teach_nothing(read):
     ingested = read(TWO | tables)
     assert counts(ingested) == {"cat": (1, 0)}
     assert reasons(ingested).keys() == {"test.csv", "sample_submission.csv", "images/b.png"}
+
+
+def test_a_list_of_classes_is_not_a_manifest_of_numbered_images(read):
+    upload = pictures(*(f"{'cat' if n < 3 else 'dog'}/{n}.png" for n in range(6)))
+    ingested = read(upload | {"classes.csv": "index,label\n0,cat\n1,dog\n"})
+    assert counts(ingested) == {"cat": (3, 0), "dog": (3, 0)}
 
 
 def test_unlabelled_parquet_rows_are_listed(read):

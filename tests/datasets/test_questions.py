@@ -122,7 +122,8 @@ def test_vizwiz_takes_the_commonest_answer_and_lists_its_unanswered_file(read):
 def test_next_qa_is_multiple_choice_about_a_clip(read):
     upload = {
         "NExTVideo/1106/4010069381.mp4": clip(),
-        "map_vid_vidorID.json": '{"4010069381": "1106/4010069381"}',
+        "map_vid_vidorID.json": '{"4010069381": "1106/4010069381", "7": "1106/7"}',
+        "NExTVideo/1106/7.mp4": clip(frames=3),
         "val.csv": "video,width,question,answer,qid,type,a0,a1,a2\n"
         "4010069381,640,how many,2,6,DC,1,2,3\n",
     }
@@ -130,7 +131,7 @@ def test_next_qa_is_multiple_choice_about_a_clip(read):
     assert (example.video, example.target, example.choices) == (True, "3", ("1", "2", "3"))
 
 
-@pytest.mark.parametrize("answer", ["dog", "Dog", 1, "B"])
+@pytest.mark.parametrize("answer", ["dog", "Dog", 1, 1.0, "B"])
 def test_the_right_choice_is_given_by_text_number_or_letter(read, answer):
     row = ROWS[0] | {"choices": ["cat", "dog", "fox"], "answer": answer}
     assert asked(read, IMAGES | {"a.jsonl": jsonl([row])})[0].target == "dog"

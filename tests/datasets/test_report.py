@@ -50,6 +50,10 @@ def test_no_score_is_reported_before_learning(read):
     assert findings(read(pictures("cat/1.png", "dog/1.png")))["nothing_held_out"] == ["t"]
 
 
+def test_a_forgotten_manifest_shows_as_one_label(read):
+    assert findings(read(pictures("images/1.png", "images/2.png")))["one_label"] == ["images"]
+
+
 def test_samples_show_each_label_and_are_stored(read):
     upload = pictures(*(f"cat/{n}.png" for n in range(30)), "dog/1.png")
     samples = read(upload).report.samples

@@ -43,6 +43,8 @@ def _packets(demuxed: Iterator[av.Packet], room: int, limits: Limits) -> list[av
         room -= packet.size
         if room < -4 * count:  # Matroska may strip a few bytes from each packet
             raise _broken("its index repeats its data")
+        if packet.is_corrupt:
+            raise _broken("it is cut short")
         if packet.size:
             packets.append(packet)
     return packets

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from everlearn.datasets.names import clean, listed
+from everlearn.datasets.names import clean, keyword, listed
 from everlearn.datasets.rows import Unusable
 from everlearn.domain.errors import BadInput
 
@@ -38,7 +38,7 @@ Rows = Sequence[tuple[int, Mapping[str, Any]]]
 @lru_cache(maxsize=4096)
 def plain(column: str) -> str:
     """`File name`, `file_name` and `FileName (required)` are one name."""
-    return re.sub(r"(?<=.)\(.*\)|[\W_]", "", column[:200].casefold())
+    return re.sub(r"(?<=.)\(.*\)|[\W_]", "", keyword(column))
 
 
 def matching(columns: Iterable[str], asked: str) -> list[str]:
@@ -52,12 +52,11 @@ def usual(role: str, columns: Iterable[str]) -> list[str]:
     return next(filter(None, tiers), [])
 
 
-def unambiguous(role: str, candidates: list[str], table: str, rows: Rows) -> list[str]:
+def check_agreement(role: str, candidates: list[str], table: str, rows: Rows) -> None:
     """Several columns may share a role, such as `image` and `video`, if no row has two values."""
-    for _, record in rows if len(candidates) > 1 else ():
-        if len({str(record[c]) for c in candidates if record.get(c) not in (None, "")}) > 1:
-            raise ambiguous(role, candidates, table)
-    return candidates
+    values = ({str(r[c]) for c in candidates if r.get(c) not in (None, "")} for _, r in rows)
+    if len(candidates) > 1 and any(len(different) > 1 for different in values):
+        raise ambiguous(role, candidates, table)
 
 
 def ambiguous(role: str, candidates: Iterable[str], table: str) -> BadInput:

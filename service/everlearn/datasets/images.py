@@ -3,7 +3,7 @@
 import io
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 
 import numpy as np
@@ -29,7 +29,9 @@ def read_image(
         image = _open(data, limits)
         image.draft(None, (2 * size, 2 * size))
         with _huge_turn if image.width * image.height > HUGE else nullcontext(), image:
-            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
+            with suppress(Exception):  # cameras write broken EXIF beside good pixels
+                ImageOps.exif_transpose(image, in_place=True)
             return fit(_rgb(image))
     except EverlearnError:
         raise

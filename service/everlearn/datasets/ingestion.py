@@ -8,7 +8,7 @@ from pathlib import Path
 
 from everlearn.datasets import checks, splits
 from everlearn.datasets.contents import read_contents
-from everlearn.datasets.reading import read_rows
+from everlearn.datasets.reading import UNUSED, read_rows
 from everlearn.datasets.report import data_report, note_weaknesses
 from everlearn.datasets.rows import Notes, Row
 from everlearn.domain.edits import ReadOptions
@@ -128,7 +128,8 @@ def _no_examples(kind: KindName, notes: Notes) -> BadInput:
     for skipped in notes.skipped:
         alike[re.sub("'.*'", "", skipped.reason)].append(skipped)
     causes = []
-    for first, *others in sorted(alike.values(), key=len, reverse=True)[:4]:
+    ranked = sorted(alike.values(), key=lambda same: (same[0].reason == UNUSED, -len(same)))
+    for first, *others in ranked[:4]:
         more = f" (and {len(others):,} more)" if others else ""
         causes.append(f"{first.source}{more}: {first.reason}")
     message = " ".join(["The upload has no usable examples.", *causes, FORMS[kind]])

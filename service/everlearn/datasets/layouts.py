@@ -49,9 +49,9 @@ def layout_of(table: Table, kind: KindName, options: ReadOptions, lookup: Lookup
         layout["split"] = _split_columns(table, layout)
     if "image" not in asked:
         layout["image"] = _media_columns(table, layout, lookup)
-    for role, found in layout.items() if layout["image"] else ():
-        if role != "image":
-            columns.unambiguous(role, found, table.name, table.rows)
+    if layout["image"]:
+        for role in sorted(layout.keys() - {"image"}):
+            columns.check_agreement(role, layout[role], table.name, table.rows)
     return layout
 
 
@@ -91,12 +91,21 @@ def _media_columns(table: Table, layout: Layout, lookup: Lookup) -> list[str]:
     if found := [column for column in spare if 2 * hits(column) > len(sample)]:
         # A column of row numbers happens to match 1.jpg, 2.jpg and so on.
         whole = [c for c in found if names.suffix(str(sample[0].get(c))) in names.MEDIA]
-        return _agreeing(whole or found, table, lookup)
+        if whole or not _lists_the_labels(table, layout, lookup):
+            return _agreeing(whole or found, table, lookup)
     return next(filter(None, tiers), [])
 
 
+def _lists_the_labels(table: Table, layout: Layout, lookup: Lookup) -> bool:
+    """As classes.csv does: far shorter than the images, with each label once."""
+    named = {str(columns.cell(record, layout["label"])) for _, record in table.rows}
+    return len(named) == len(table.rows) < len(lookup) / 2
+
+
 def _agreeing(found: list[str], table: Table, lookup: Lookup) -> list[str]:
-    for _, record in table.rows if len(found) > 1 else ():
+    if len(found) == 1:
+        return found
+    for _, record in table.rows:
         media: set[Media] = set()
         for column in found:
             with suppress(Unusable):

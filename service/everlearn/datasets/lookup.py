@@ -21,6 +21,9 @@ class Lookup:
         self._by_name = {item.name: item for item in media}
         self._indexes: dict[str, dict[str, list[Media]]] = {}
 
+    def __len__(self) -> int:
+        return len(self._media)
+
     def find(
         self, cell: Any, manifest: str, split: NamedSplit | None = None, label: str = ""
     ) -> Media:

@@ -1,11 +1,12 @@
 """Examples from the rows of manifests."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from string import ascii_uppercase
+from string import ascii_lowercase
 from typing import Any
 
 from everlearn.datasets import names
@@ -42,7 +43,9 @@ class Manifest:
     def descriptions(self) -> dict[str, str]:
         """None at all if one label has two: then they describe the images."""
         described: dict[str, str] = {}
-        for _, record in self.table.rows if self.layout["description"] else ():
+        if not self.layout["description"]:
+            return {}
+        for _, record in self.table.rows:
             with suppress(Unusable):
                 label = names.one_line(self._text(record, "label"))
                 said = self._text(record, "description")
@@ -105,8 +108,12 @@ class Manifest:
             row.choices = tuple(dict.fromkeys(filter(None, choices)))
 
     def _chosen(self, answer: str, choices: tuple[str, ...]) -> str:
-        numbers = [str(n) for n in range(len(choices))] if self._answers_are_numbers else []
-        for spellings in (numbers, [c.casefold() for c in choices], ascii_uppercase.casefold()):
+        number = _number(answer)
+        if self._answers_are_numbers and number is not None and number < len(choices):
+            return choices[number]
+        if answer in choices:
+            return answer
+        for spellings in (map(str.casefold, choices), ascii_lowercase):
             for spelling, choice in zip(spellings, choices, strict=False):
                 if spelling == answer.casefold():
                     return choice
@@ -121,13 +128,19 @@ class Manifest:
                 answer, choices = self._text(record, "answer"), texts(self._cell(record, "choices"))
                 rows += [(answer, choices)] if answer and choices else []
         as_text = sum(answer in choices for answer, choices in rows)
-        as_number = sum(answer.isdecimal() for answer, _ in rows)
+        as_number = sum(_number(answer) is not None for answer, _ in rows)
         if as_number <= as_text and not (self.table.numbered_answers and as_number == len(rows)):
             return False
-        if all(a != "0" for a, _ in rows) and any(a == str(len(c)) for a, c in rows):
+        if all(_number(a) != 0 for a, _ in rows) and any(_number(a) == len(c) for a, c in rows):
             raise BadInput(
                 f"The answers in {self.table.name} seem to count the choices from 1. "
                 "Count them from 0, or give the right choice's text.",
                 code="bad_manifest",
             )
         return True
+
+
+def _number(answer: str) -> int | None:
+    """pandas writes 2.0 for 2 once a column has a gap."""
+    whole = re.fullmatch(r"(\d{1,3})(\.0+)?", answer)
+    return int(whole[1]) if whole else None

@@ -21,7 +21,7 @@ SPLITS: dict[str, NamedSplit] = {
 }
 
 # Databases refuse NUL, JSON refuses lone surrogates, and terminals obey escapes.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]")
 _SYSTEM = re.compile(
     r"(^|/)(__MACOSX/|\.(git|cache|ipynb_checkpoints|Trashes|AppleDouble)/|@eaDir/)"
     r"|(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|~\$[^/]*)$",
@@ -30,8 +30,16 @@ _SYSTEM = re.compile(
 
 
 def clean(text: str) -> str:
-    """Composed, since macOS spells the same name with other code points."""
-    return unicodedata.normalize("NFC", _UNPRINTABLE.sub("\ufffd", re.sub("\r\n?", "\n", text)))
+    """One spelling for what looks the same; macOS, for one, takes accented letters apart."""
+    if text.isascii() and text.isprintable():
+        return text
+    spaced = re.sub("[\xa0\u202f]", " ", re.sub("\r\n?", "\n", text))
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", spaced))
+
+
+def keyword(text: str) -> str:
+    """For matching the words that we know, in any case or width."""
+    return unicodedata.normalize("NFKC", text[:200]).strip().casefold()
 
 
 def one_line(text: str) -> str:
@@ -56,12 +64,12 @@ def is_absolute(path: str) -> bool:
 
 
 def split_named(name: str) -> NamedSplit | None:
-    return SPLITS.get(name.strip().casefold())
+    return SPLITS.get(keyword(name))
 
 
 @lru_cache(maxsize=4096)
 def split_mentioned(name: str) -> NamedSplit | None:
     """The one split in a longer name, such as `seg_train`, `TestSet` or `val2014.json`."""
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", unicodedata.normalize("NFKC", name))
     splits = {split_named(re.sub("(set|data)$", "", word.lower())) for word in words} - {None}
     return splits.pop() if len(splits) == 1 else None

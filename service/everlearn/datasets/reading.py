@@ -13,6 +13,7 @@ from everlearn.domain.edits import ReadOptions
 from everlearn.domain.recipe import KindName
 
 Places = Mapping[Media, folders.Place]
+UNUSED = "No row of a manifest uses it."
 
 
 def read_rows(
@@ -32,14 +33,16 @@ def read_rows(
         descriptions |= described
         if "samplesubmission" in columns.plain(table.file.rpartition("/")[2]):
             notes.skip(table.name, "It is a competition's sample, whose labels are made up.")
-        elif manifest.layout["image"] and table.rows:
+        elif not table.rows:
+            notes.skip(table.name, "It has no rows.")
+        elif manifest.layout["image"]:
             manifests.append(manifest)
         elif not described:
             notes.skip(table.name, "It is not a manifest: no column names images or clips.")
 
     # Folders like images/ are no labels, so beside a manifest it takes two to be believed.
     labels = {place.label for place in places.values()} - {""}
-    doubted = bool(manifests) or contents.unread_tables
+    doubted = bool(manifests) or contents.unread_tables or not all(t.rows for t in tables)
     has_label_folders = kind == "classifier" and (len(labels) > 1 or not doubted)
     if not has_label_folders and not any(manifest.has_targets for manifest in manifests):
         for manifest in manifests:
@@ -60,7 +63,7 @@ def read_rows(
         rows += _of_folders([media for media in usable if media not in taken], places, notes)
     for media in contents.media:
         if media.problem or not (from_folders or media.named):
-            notes.skip(media.name, media.problem or "No row of a manifest uses it.")
+            notes.skip(media.name, media.problem or UNUSED)
     return rows, descriptions
 
 

@@ -38,6 +38,9 @@ def note_weaknesses(rows: Sequence[Row], is_new: Callable[[Row], bool], notes: N
         notes.find("nothing_to_train", message, sorted({row.task for row in rows}))
     elif rows[0].question is None:
         _note_labels(counts, notes)
+        if len(counts) == 1 and all(map(is_new, rows)):
+            message = "Every image has the same label. If that is not meant, add a manifest."
+            notes.find("one_label", message, [counts[0].label])
     scored = {count.task for count in counts if count.test}
     notes.find(
         "nothing_held_out",

@@ -5,13 +5,16 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 
+from PIL import UnidentifiedImageError
+
 from everlearn.datasets.lookalikes import SIDE, signature
 from everlearn.datasets.media import pixels
-from everlearn.datasets.names import CLIPS, clean, suffix
+from everlearn.datasets.names import CLIPS, MEDIA, clean, suffix
 from everlearn.datasets.rows import Media
 from everlearn.domain.errors import EverlearnError
 from everlearn.domain.limits import MIB, Limits
 
+OTHER_FILE = "It is not an image, a clip or a manifest of a kind that can be read."
 THREADS = 3
 # Small files go to a thread in bundles; few bundles wait, so memory stays flat.
 BUNDLE_FILES, BUNDLE_BYTES, WAITING_BYTES = 64, 2 * MIB, 32 * MIB
@@ -66,7 +69,9 @@ class Shelf:
                 )
                 media.signature = signature(frames[0])
             except EverlearnError as error:
-                media.problem = clean(str(error))
+                unknown = isinstance(error.__cause__, UnidentifiedImageError)
+                other_file = unknown and not media.embedded and suffix(media.name) not in MEDIA
+                media.problem = OTHER_FILE if other_file else clean(str(error))
         return bundle
 
     def _store(self) -> None:

@@ -9,9 +9,8 @@ from everlearn.datasets.rows import Notes, Row
 FEWEST = 5  # one in five is held out, so fewer cannot spare one
 
 
-def units(rows: Iterable[Row]) -> dict[str, list[Row]]:
+def units(rows: Sequence[Row]) -> dict[str, list[Row]]:
     """Rows that share an image or a group, directly or not, under the least of their hashes."""
-    rows = list(rows)
     parents: dict[str, str] = {}
 
     def root(key: str) -> str:
@@ -52,10 +51,10 @@ def settle_named_splits(rows: Sequence[Row], appending: bool, notes: Notes) -> N
 def without_overlap(rows: Sequence[Row], notes: Notes) -> list[Row]:
     """A score on what was learned would flatter, so such test rows are left out."""
     leaking: dict[Row, Row] = {}
-    for unit in units(rows).values() if any(row.split == "test" for row in rows) else ():
+    for unit in units(rows).values():
         training = {row.media.digest: row for row in unit if row.split != "test"}
-        for row in unit if training else ():
-            if row.split == "test":
+        for row in unit:
+            if training and row.split == "test":
                 leaking[row] = training.get(row.media.digest) or next(iter(training.values()))
     for row, trained in leaking.items():
         shared = "image" if row.media.digest == trained.media.digest else "group"

@@ -6,14 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from everlearn.datasets import names
-from everlearn.datasets.columns import KNOWN, plain
+from everlearn.datasets.columns import KNOWN, plain, usual
 from everlearn.datasets.rows import Notes, Unusable
-from everlearn.domain.limits import Limits
+from everlearn.domain.limits import MIB, Limits
 
 Record = dict[str, Any]
 Line = tuple[int, list[str]]
@@ -50,20 +51,23 @@ def read_tables(name: str, file: Path, limits: Limits, notes: Notes) -> list[Tab
 
             return [
                 _under_header(Table(name, title), lines, limits, notes)
-                for title, lines in sheets(file, limits)
+                for title, lines in sheets(file, limits) or [("", [])]
             ]
         if names.suffix(name) in (".csv", ".tsv"):
-            return [_under_header(Table(name), _delimited(file), limits, notes)]
+            return [_under_header(Table(name), _delimited(file, limits), limits, notes)]
         return _json(name, file.read_text(encoding="utf-8-sig"), limits, notes)
     except UnicodeError as error:
         raise Unusable("It is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
 
 
-def _delimited(file: Path) -> Iterator[Line]:
+def _delimited(file: Path, limits: Limits) -> Iterator[Line]:
     with file.open(encoding="utf-8-sig", newline="") as stream:
         # Not csv.Sniffer: titles mislead it, and its patterns take quadratic time.
         start = stream.read(2**15).splitlines()[:HEADER_WITHIN]
         delimiter = max(",;\t|", key=lambda mark: _fit(start, mark))
+        stream.seek(0)
+        marks = sum(block.count(delimiter) for block in iter(partial(stream.read, MIB), ""))
+        limits.check("manifest_values", marks, "values in a table")
         stream.seek(0)
         reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
@@ -112,11 +116,8 @@ def _under_header(table: Table, lines: Iterable[Line], limits: Limits, notes: No
         cell if cell.strip() and uses[cell] == 1 else f"{cell} (column {n})".strip()
         for n, cell in enumerate(header, 1)
     ]
-    values = 0
-    for number, cells in chain(start, filled):
-        values += len(cells)
-        limits.check("manifest_values", values, f"values in {table.name}")
-        limits.check("entries", len(table.rows), "rows in the manifests")
+    for count, (number, cells) in enumerate(chain(start, filled)):
+        limits.check("entries", count, "rows in the manifests")
         if number < top:
             notes.skip(table.source(number), "It stands above the header.")
         elif any(cell.strip() for cell in cells[len(columns) :]):
@@ -139,12 +140,14 @@ _DECODER = json.JSONDecoder(
 
 
 def _json(name: str, text: str, limits: Limits, notes: Notes) -> list[Table]:
-    limits.check("manifest_values", sum(map(text.count, ",[{")), f"values in {name}")
+    # Counted before parsing, since a parsed value takes many times the room of its text.
+    limits.check("manifest_values", text.count(","), "values in a table")
+    limits.check("entries", (text.count("[") + text.count("{")) // 4, "rows in the manifests")
     try:
         document = _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
         if names.suffix(name) == ".json" and "Extra data" not in str(error):
-            raise Unusable(f"It is not JSON: {error}.") from error
+            raise Unusable(f"It is not JSON ({error}). Mend it there.") from error
         limits.check("entries", text.count("\n") - 1, "rows in the manifests")
         return [_of_records(Table(name, unit="line"), _json_lines(text), limits, notes)]
     parts = _parts(name, document)
@@ -159,7 +162,7 @@ def _json_lines(text: str) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                yield number, _DECODER.decode(line.lstrip("\ufeff"))
+                yield number, _DECODER.decode(line.strip("\ufeff, "))
             except (ValueError, RecursionError):
                 yield number, None
 
@@ -167,7 +170,7 @@ def _json_lines(text: str) -> Iterator[tuple[int, Any]]:
 def _parts(name: str, document: Any) -> dict[str, list[Any]]:
     """The lists of records in a JSON document, by the key that each stands under."""
     if not isinstance(document, dict):
-        return {"": document if isinstance(document, list) else []}
+        return {"": document if isinstance(document, list) else [document]}
     if re.search("description[^/]*$", name, re.IGNORECASE):
         return {"": [{"label": key, "description": text} for key, text in document.items()]}
     if _names_a_file(list(islice(document, 1))):
@@ -178,8 +181,9 @@ def _parts(name: str, document: Any) -> dict[str, list[Any]]:
         for key, records in document.items()
         if isinstance(records, list) and records and isinstance(records[0], dict)
     }
-    is_one_row = names.suffix(name) != ".json" or "conversations" in lists
-    return lists if lists and not is_one_row else {"": [document]}
+    is_one_row = any(isinstance(document[key], str) for key in usual("image", document))
+    # Any other object, such as a file of settings, is one row with no columns.
+    return {"": [document]} if is_one_row else lists or {"": [{}]}
 
 
 def _of_records(
@@ -191,8 +195,9 @@ def _of_records(
             table.add(number, record)
         else:
             strays.append(number)
-    for number in strays if table.rows else ():
-        notes.skip(table.source(number), "It is not a whole JSON object.")
+    if table.rows or table.unit == "line":
+        for number in strays:
+            notes.skip(table.source(number), "It is not a whole JSON object.")
     if len(table.columns) > limits.columns:  # a mapping of some other kind
         table.columns.clear()
     return table
