@@ -1,6 +1,6 @@
 """The backbones that have been run on real weights. Others of their families work too."""
 
-from everlearn.domain.recipe import BackboneInfo
+from everlearn.domain.recipe import BackboneInfo, KindName
 
 TESTED = [
     BackboneInfo(
@@ -38,3 +38,7 @@ TESTED = [
         speed="",
     ),
 ]
+
+
+def default_backbone(kind: KindName) -> str:
+    return next(info.name for info in TESTED if info.default and info.kind == kind)

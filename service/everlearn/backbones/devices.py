@@ -1,5 +1,7 @@
 """What this machine computes on, and what it is good at."""
 
+import os
+
 import torch
 
 from everlearn.domain.errors import Unavailable
@@ -30,4 +32,7 @@ def has_fast_int8() -> bool:
 
 
 def _cpu_has(*instructions: str) -> bool:
+    # The kernels are oneDNN's, in torch and OpenVINO alike, so its cap is ours too.
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+        return False
     return any(map(torch.cpu.get_capabilities().get, instructions))

@@ -1,6 +1,6 @@
 """The two kinds of model. Each loads, with torch, only when it is first used."""
 
-from everlearn.backbones.catalog import TESTED
+from everlearn.backbones.catalog import TESTED, default_backbone
 from everlearn.domain.kind import Kind
 from everlearn.domain.recipe import BackboneInfo, KindName, Recipe, Training
 from everlearn.methods.catalog import check_method, list_methods
@@ -22,7 +22,7 @@ def pin_recipe(
 
     method = method or list_methods(kind)[0]
     check_method(kind, method)
-    backbone = backbone or next(info.name for info in TESTED if info.default and info.kind == kind)
+    backbone = backbone or default_backbone(kind)
     revision = sources.pin(backbone)
     if kind == "classifier":
         from everlearn.backbones.clip import check_backbone

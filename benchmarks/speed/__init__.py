@@ -1,0 +1,1 @@
+"""Times the service over HTTP beside what a user would run instead."""
