@@ -22,7 +22,7 @@ from everlearn.storage import Blobs
 # Seconds an example to encode, learn and score, until a model has measured its own: those of the
 # default backbones on two cores (docs/edits.md).
 _FIRST_RATES: dict[KindName, tuple[float, float, float]] = {
-    "classifier": (0.1, 0.005, 0.0002),
+    "classifier": (0.08, 0.005, 0.0002),
     "vqa": (0.7, 0.6, 0.2),
 }
 

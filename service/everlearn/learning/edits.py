@@ -99,13 +99,13 @@ def _check_mode(tasks: Sequence[str], mode: Mode, course: Course) -> None:
 
 
 def _check_learnable(course: Course, tasks: Collection[str]) -> None:
-    for name in tasks:
-        if not (course.tasks[name].train or course.tasks[name].experts):
-            raise BadInput(
-                f"Task {name!r} would have only held-out examples, and nothing to learn from. "
-                "Give it training examples, or score these with an evaluation.",
-                code="no_examples",
-            )
+    # Of a split upload, a rare task may be held out whole; it is scored like the others.
+    if not any(course.tasks[name].train or course.tasks[name].experts for name in tasks):
+        raise BadInput(
+            f"Task {some(tasks)} would have only held-out examples, and nothing to learn from. "
+            "Give it training examples, or score these with an evaluation.",
+            code="no_examples",
+        )
 
 
 def _without(plan: Plan, tasks: Collection[str]) -> Plan:
@@ -198,9 +198,9 @@ def _rename(edit: RenameLabels, course: Course, blobs: Blobs, limits: Limits) ->
 def _delete_examples(edit: DeleteExamples, course: Course, blobs: Blobs) -> Edited:
     task = find_task(course, edit.task)
     doomed = {example.id for example in _find_examples(task, edit.ids)}
-    if not task.experts and all(example.id in doomed for example in task.train):
+    if not task.experts and all(example.id in doomed for example in task.train or task.test):
         raise BadInput(
-            f"That would leave task {task.name!r} no training example. Remove the task instead."
+            f"That would leave task {task.name!r} nothing to learn. Remove the task instead."
         )
     plan = []
     for lesson, examples in zip(course.plan, course.examples, strict=True):

@@ -19,6 +19,9 @@ _LEVEL = 0.025
 # "Worse than before" has no margin and meets every daily append, so it asks for more evidence.
 _LEVEL_WITHOUT_MARGIN = 0.005
 _LABELS_NAMED = 5
+_CHECK_THE_LESSON = "Check that the lesson's labels or answers are right."
+
+Shared = list[tuple[Memory, Outcome]]
 
 
 @dataclass(frozen=True)
@@ -57,47 +60,50 @@ def judge(
     if removal:
         return Verdict()
     level = _LEVEL / max(1, sum(bool(sheet.past) for sheet in sheets))
-    reasons = [*_forgotten(sheets, rules.max_drop, level), *_not_learned(sheets)]
+    taught = max(1, sum(sheet.taught for sheet in sheets))
+    reasons, standing = [], []
+    for sheet in sheets:
+        fall = _forgotten(sheet, rules.max_drop, level)
+        if fall := fall or _not_learned(sheet, _LEVEL_WITHOUT_MARGIN / taught):
+            reasons.append(fall)
+        else:  # a task that fell among its own labels has, of course, fallen among all
+            standing.append(sheet)
+    unchecked = list(_unchecked_tasks(sheets, level))
     if rules.scope == "all":
-        labelled = [sheet for sheet in sheets if has_labels(sheet.task)]
+        labelled = [sheet for sheet in standing if has_labels(sheet.task)]
         reasons += _crowded_out(labelled, 3 * rules.max_drop, level)
         reasons += _stolen_labels(labelled)
-        reasons += _indistinct(labelled)
+        reasons += _indistinct(labelled, _LEVEL / taught)
+        unchecked += _unchecked_labels(labelled)
     reasons += _bent_stack(diagnostics)
-    return Verdict(passed=not reasons, reasons=reasons, unchecked=list(_unchecked(sheets, level)))
+    return Verdict(passed=not reasons, reasons=reasons, unchecked=unchecked)
 
 
-def _forgotten(sheets: Sequence[Sheet], max_drop: float, level: float) -> Iterator[str]:
-    for sheet in sheets:
-        pairs = Pairs.of(
-            [(old.example, old.peak, new.predicted) for old, new in sheet.comparable()]
-        )
-        if pairs.fell(level, points=max_drop):
-            yield (
-                f"Task {sheet.task.name!r} is more than {max_drop:g} points below its best: "
-                f"it fell {pairs}."
-            )
+def _forgotten(sheet: Sheet, max_drop: float, level: float) -> str | None:
+    pairs = Pairs.of([(old.example, old.peak, new.predicted) for old, new in sheet.comparable()])
+    if not pairs.fell(level, points=max_drop):
+        return None
+    fall = f"Task {sheet.task.name!r} is more than {max_drop:g} points below its best"
+    return f"{fall}: it fell {pairs}." + (f" {_CHECK_THE_LESSON}" if sheet.taught else "")
 
 
-def _not_learned(sheets: Sequence[Sheet]) -> Iterator[str]:
-    taught = [(sheet, sheet.before) for sheet in sheets if sheet.before is not None]
-    for sheet, before in taught:
-        # A task with a past was asked among its old labels, so a new one may take an example.
-        ceded = sheet.new_labels if sheet.past else ()
-        rows = zip(sheet.task.test, before, sheet.predicted, strict=True)
-        pairs = Pairs.of([row for row in rows if row[2] not in ceded])
-        if pairs.fell(_LEVEL_WITHOUT_MARGIN / len(taught)):
-            yield (
-                f"This lesson made task {sheet.task.name!r} worse: it fell {pairs}. "
-                "Check what the upload says its examples are."
-            )
+def _not_learned(sheet: Sheet, level: float) -> str | None:
+    if sheet.before is None:
+        return None
+    # A task with a past was asked among its old labels, so a new one may take an example.
+    ceded = sheet.new_labels if sheet.past else ()
+    rows = zip(sheet.task.test, sheet.before, sheet.predicted, strict=True)
+    pairs = Pairs.of([row for row in rows if row[2] not in ceded])
+    if not pairs.fell(level):
+        return None
+    return f"This lesson made task {sheet.task.name!r} worse: it fell {pairs}. {_CHECK_THE_LESSON}"
 
 
-def _shared(sheet: Sheet) -> list[tuple[Memory, Outcome]]:
+def _shared(sheet: Sheet) -> Shared:
     return [(sheet.past[new.id], new) for new in sheet.outcomes if new.id in sheet.past]
 
 
-def _among_all_labels(shared: Sequence[tuple[Memory, Outcome]]) -> Pairs:
+def _among_all_labels(shared: Shared) -> Pairs:
     # By name alone: an image that gets its own label from another task has lost nothing.
     return Pairs.of([(old.example, old.parent_all, new.predicted_all) for old, new in shared])
 
@@ -112,24 +118,30 @@ def _crowded_out(sheets: Sequence[Sheet], margin: float, level: float) -> Iterat
             )
 
 
-def _stolen_labels(sheets: Sequence[Sheet]) -> list[str]:
-    by_label: defaultdict[tuple[str, str], list[tuple[Memory, Outcome]]] = defaultdict(list)
+def _by_label(sheets: Sequence[Sheet]) -> tuple[dict[tuple[str, str], Shared], float]:
+    """Each old label's examples, and the level at which to test each."""
+    by_label: defaultdict[tuple[str, str], Shared] = defaultdict(list)
     for sheet in sheets:
         for old, new in _shared(sheet):
             by_label[sheet.task.name, old.example.target].append((old, new))
     # A new label can take half of about one old one, so few new labels make for few suspects.
     suspects = min(len(by_label), sum(len(sheet.new_labels) for sheet in sheets) or len(by_label))
+    return by_label, _LEVEL / max(1, suspects)
+
+
+def _stolen_labels(sheets: Sequence[Sheet]) -> list[str]:
+    by_label, level = _by_label(sheets)
     reasons = []
     for (task, label), shared in by_label.items():
         pairs = _among_all_labels(shared)
-        if pairs.fell(_LEVEL / suspects, share=0.5):
+        if pairs.fell(level, share=0.5):
             thief = _most_common_mistake([new for _, new in shared], label)
             reasons.append(
                 f"Label {label!r} of task {task!r} lost over half of its recall, "
                 f"{pairs}, mostly to {thief}."
             )
     if (more := len(reasons) - _LABELS_NAMED) > 0:
-        return [*reasons[:_LABELS_NAMED], f"The same befell {counted(more, 'more label')}."]
+        return [*reasons[:_LABELS_NAMED], f"So did {counted(more, 'more label')}."]
     return reasons
 
 
@@ -141,13 +153,13 @@ def _most_common_mistake(outcomes: Sequence[Outcome], label: str) -> str:
     return f"{thief!r} of task {task!r}"
 
 
-def _indistinct(sheets: Sequence[Sheet]) -> Iterator[str]:
+def _indistinct(sheets: Sequence[Sheet], level: float) -> Iterator[str]:
     """When two labels name the same images, one of them loses, and it may be the new one."""
     new = [sheet for sheet in sheets if sheet.taught and not sheet.past and sheet.outcomes]
     for sheet in new:
         rows = zip(sheet.task.test, sheet.outcomes, strict=True)
         pairs = Pairs.of([(e, said.predicted, said.predicted_all) for e, said in rows])
-        if pairs.fell(_LEVEL / len(new), share=0.5):
+        if pairs.fell(level, share=0.5):
             rivals = Counter(said.predicted_task or "" for said in sheet.outcomes)
             del rivals[sheet.task.name]
             yield (
@@ -166,7 +178,7 @@ def _bent_stack(diagnostics: Diagnostics) -> Iterator[str]:
         )
 
 
-def _unchecked(sheets: Sequence[Sheet], level: float) -> Iterator[str]:
+def _unchecked_tasks(sheets: Sequence[Sheet], level: float) -> Iterator[str]:
     causes: defaultdict[str, list[str]] = defaultdict(list)
     for sheet in sheets:
         compared = len(sheet.past) or len(sheet.outcomes)
@@ -178,3 +190,13 @@ def _unchecked(sheets: Sequence[Sheet], level: float) -> Iterator[str]:
             causes["too few held-out examples to tell a fall from chance"].append(sheet.task.name)
     for cause, tasks in causes.items():
         yield f"{'Task' if len(tasks) == 1 else 'Each of the tasks'} {some(tasks)} has {cause}."
+
+
+def _unchecked_labels(sheets: Sequence[Sheet]) -> Iterator[str]:
+    by_label, level = _by_label(sheets)
+    few = [task for (task, _), shared in by_label.items() if not enough_to_tell(len(shared), level)]
+    if few:
+        yield (
+            f"Whether a single label lost half of its recall: in {some(dict.fromkeys(few))}, "
+            f"there are too few held-out images for {counted(len(few), 'label')}."
+        )

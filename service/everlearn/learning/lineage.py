@@ -9,7 +9,6 @@ from everlearn.domain.plan import Example
 from everlearn.domain.scores import Metrics, Outcome, Scorecard, TaskScore
 from everlearn.learning.edits import Edited
 from everlearn.learning.grading import (
-    can_be_scored,
     compositions,
     has_labels,
     score_of,
@@ -110,10 +109,11 @@ def measure(course: Course, sheets: Sequence[Sheet]) -> Metrics:
         scores[task.name] = result = task_score(task, sheet.outcomes, trained)
         if result.score is None:
             continue
-        if sheet.before is not None and can_be_scored(task):
+        if sheet.before is not None:
             scores[task.name] = result.replace(before=score_of(task.test, sheet.before))
-        if sheet.past and not sheet.taught:
+        if sheet.past:
             forgetting.append(score_of(task.test, sheet.carried("best")) - result.score)
+        if sheet.past and not sheet.taught:
             transfer.append(result.score - score_of(task.test, sheet.carried("taught")))
     return Metrics(
         tasks=scores,

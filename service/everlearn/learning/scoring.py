@@ -103,7 +103,7 @@ def _outcome(
         predicted_all=wider and wider.label,
         predicted_task=wider and wider.task,
         credit_all=wider and float((wider.task, wider.label) == (task, example.target)),
-        unknown=wider and wider.unknown,
+        unknown=None if isinstance(own, Answer) else (wider or own).unknown,
     )
 
 
