@@ -83,6 +83,12 @@ def test_rows_are_limited_in_each_kind_of_table(read):
             read(FILES | {name: table}, limits={"entries": 20})
 
 
+def test_a_workbook_is_measured_before_it_is_parsed(read):
+    book = workbook({"s": [["image", "label"], *[["d/cat/1.png", "cat"]] * 200]})
+    with pytest.raises(TooLarge, match="WORKBOOK_TAGS"):
+        read(FILES | {"a.xlsx": book}, limits={"workbook_tags": 1500})
+
+
 def test_a_far_cell_does_not_cost_the_area_up_to_it(read):
     book = workbook({"s": [["image", "label"], ["d/cat/1.png", "cat"]]}, {"XFD20000": "0"})
     assert counts(read(FILES | {"a.xlsx": book})) == {"cat": (1, 0)}

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import av
 import numpy as np
@@ -21,9 +22,11 @@ def read_clip(
     data: bytes, count: int, fit: Callable[[Image.Image], np.ndarray], limits: Limits
 ) -> list[np.ndarray]:
     """`fit` of the middle frame of each of `count` equal parts of the clip."""
-    options = {"max_pixels": str(limits.pixels)}
+    options: dict[str, Any] = {"max_pixels": str(limits.pixels)}
     try:
-        with av.open(io.BytesIO(data), container_options=CONTAINERS, options=options) as container:
+        with av.open(
+            io.BytesIO(data), "r", container_options=CONTAINERS, options=options
+        ) as container:
             streams = [s for s in container.streams.video if s.codec_context is not None]
             if not streams:
                 raise _broken("it has no video that can be decoded")

@@ -1,5 +1,6 @@
 """One pass over an upload: its media go to the blob store, and its tables are read."""
 
+import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -83,12 +84,13 @@ class _Reader:
             media = Media(member.name)
             try:
                 self.limits.check("media_bytes", member.size, "bytes in one image or clip")
-                data = b"".join(member.chunks)
+                data = io.BytesIO()  # unlike a join, it holds a large file only once
+                data.writelines(member.chunks)
             except (Unusable, TooLarge) as problem:
                 media.problem = str(problem)
                 self.shelf.media.append(media)
             else:
-                self.shelf.add(media, data)
+                self.shelf.add(media, data.getvalue())
 
     def _read_table_member(self, member: Member, progress: Callable[[float], None]) -> None:
         stem = member.name.rpartition("/")[2]

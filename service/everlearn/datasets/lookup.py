@@ -60,12 +60,7 @@ class Lookup:
         # The nearest folder with media: train/labels.csv must not borrow test/'s 1.jpg.
         while folder and not self._under(folder):
             folder = posixpath.dirname(folder)
-        if folder not in self._indexes:
-            self._indexes[folder] = index = defaultdict(list)
-            for media in map(self._media.__getitem__, self._under(folder)):
-                for key in _endings(media):
-                    index[key].append(media)
-        index = self._indexes[folder]
+        index = self._index(folder)
         key = posixpath.normpath(path).casefold()
         if found := index.get(key):
             return index.get(f"{label.casefold()}/{key}", found) if len(found) > 1 else found
@@ -76,6 +71,14 @@ class Lookup:
             if found := [m for m in index.get(whole, [])[:17] if m.name.casefold() == whole]:
                 return found
         return []
+
+    def _index(self, folder: str) -> dict[str, list[Media]]:
+        if folder not in self._indexes:
+            self._indexes[folder] = defaultdict(list)
+            for media in map(self._media.__getitem__, self._under(folder)):
+                for key in _endings(media):
+                    self._indexes[folder][key].append(media)
+        return self._indexes[folder]
 
     def _under(self, folder: str) -> range:
         if not folder:

@@ -26,7 +26,8 @@ def read_rows(
     usable = [media for media in contents.media if not media.problem]
     places = folders.places([media for media in usable if not media.embedded], known)
 
-    manifests, descriptions = [], {}
+    manifests: list[Manifest] = []
+    descriptions: dict[str, str] = {}
     for table in tables:
         manifest = Manifest(table, layout_of(table, kind, options, lookup))
         described = manifest.descriptions()

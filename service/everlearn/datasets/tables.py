@@ -66,8 +66,12 @@ def _delimited(file: Path, limits: Limits) -> Iterator[Line]:
         start = stream.read(2**15).splitlines()[:HEADER_WITHIN]
         delimiter = max(",;\t|", key=lambda mark: _fit(start, mark))
         stream.seek(0)
-        marks = sum(block.count(delimiter) for block in iter(partial(stream.read, MIB), ""))
-        limits.check("manifest_values", marks, "values in a table")
+        values = lines = 0
+        for block in iter(partial(stream.read, MIB), ""):
+            values += block.count(delimiter)
+            lines += max(map(block.count, "\r\n"))
+        limits.check("manifest_values", values, "values in a table")
+        limits.check("entries", lines - 1, "rows in the manifests")
         stream.seek(0)
         reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
@@ -116,8 +120,7 @@ def _under_header(table: Table, lines: Iterable[Line], limits: Limits, notes: No
         cell if cell.strip() and uses[cell] == 1 else f"{cell} (column {n})".strip()
         for n, cell in enumerate(header, 1)
     ]
-    for count, (number, cells) in enumerate(chain(start, filled)):
-        limits.check("entries", count, "rows in the manifests")
+    for number, cells in chain(start, filled):
         if number < top:
             notes.skip(table.source(number), "It stands above the header.")
         elif any(cell.strip() for cell in cells[len(columns) :]):

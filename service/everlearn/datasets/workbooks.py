@@ -4,6 +4,7 @@ import datetime
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import openpyxl
 from everlearn.datasets.archives import inflates_in_steps, open_zip
 from everlearn.datasets.rows import Unusable
 from everlearn.domain.errors import EverlearnError
-from everlearn.domain.limits import Limits
+from everlearn.domain.limits import MIB, Limits
 
 # It warns of each feature that it would drop on saving; nothing is saved here.
 warnings.filterwarnings("ignore", module="openpyxl")
@@ -20,11 +21,7 @@ warnings.filterwarnings("ignore", module="openpyxl")
 
 def sheets(file: Path, limits: Limits) -> list[tuple[str, list[tuple[int, list[str]]]]]:
     try:
-        with open_zip(file, limits) as archive:
-            parts = archive.infolist()
-        limits.check("manifest_bytes", sum(p.file_size for p in parts), "bytes of manifests")
-        if not all(map(inflates_in_steps, parts)):
-            raise ValueError("unusual compression")
+        _check_size(file, limits)
         with file.open("rb") as stream:
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             return list(_read(book, limits))
@@ -32,6 +29,19 @@ def sheets(file: Path, limits: Limits) -> list[tuple[str, list[tuple[int, list[s
         raise
     except Exception as error:  # openpyxl raises many classes on damaged files.
         raise Unusable("It is not a whole xlsx workbook. Save it again.") from error
+
+
+def _check_size(file: Path, limits: Limits) -> None:
+    """Before parsing, since a parsed tag takes a hundred times the room of its text."""
+    with open_zip(file, limits) as archive:
+        parts, tags = archive.infolist(), 0
+        limits.check("manifest_bytes", sum(p.file_size for p in parts), "bytes of manifests")
+        if not all(map(inflates_in_steps, parts)):
+            raise ValueError("unusual compression")
+        for part in parts:
+            with archive.open(part) as stream:
+                tags += sum(block.count(b"<") for block in iter(partial(stream.read, MIB), b""))
+        limits.check("workbook_tags", tags, "XML tags in a workbook (a CSV may be larger)")
 
 
 def _read(book: Any, limits: Limits) -> Iterator[tuple[str, list[tuple[int, list[str]]]]]:

@@ -16,6 +16,7 @@ class Limits(Record):
     media_bytes: int = 512 * MIB
     manifest_bytes: int = 1 * GIB
     manifest_values: int = 40_000_000
+    workbook_tags: int = 5_000_000  # about four to a cell
     columns: int = 1_000
     pixels: int = 128_000_000
     video_frames: int = 500_000
