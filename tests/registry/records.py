@@ -8,7 +8,10 @@ from everlearn.domain.recipe import GateRules, Recipe, Training
 from everlearn.domain.versions import Build, Change, State
 from everlearn.registry import Order
 
-RECIPE = Recipe(kind="classifier", backbone="b", revision="r", method="m", settings=Training())
+# A folder, not a hub name, so that nothing tries to download it.
+RECIPE = Recipe(
+    kind="classifier", backbone="/no/such/folder", revision="r", method="m", settings=Training()
+)
 
 
 def new_model(registry, name):

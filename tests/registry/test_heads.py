@@ -15,7 +15,7 @@ def test_a_rollback_names_what_it_leaves_and_learning_goes_on_from_there(registr
         [(2, "b"), (3, "c")],
     )
     assert learn(registry, model, "d") == 4
-    assert [ancestor.number for ancestor in registry.versions.lineage(model, 4)] == [0, 1, 4]
+    assert registry.versions.get(model, 4).parent == 1
     assert registry.heads.get(model).last_manual_move == 1
     assert registry.heads.roll_back(model).head == 1
     assert [(m.reason, m.head, m.by) for m in registry.heads.history(model, 3).items] == [

@@ -138,7 +138,6 @@ def upgrade() -> None:
         sa.Column("pruned", sa.Boolean(), nullable=False),
         sa.Column("change", sa.Text(), nullable=True),
         sa.Column("summary", sa.Text(), nullable=False),
-        sa.Column("outcomes", sa.Text(), nullable=False),
         sa.Column("servable", sa.Text(), nullable=False),
         sa.Column("build", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -146,4 +145,14 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_versions"),
         sa.UniqueConstraint("model_id", "number", name="uq_versions_model_id_number"),
+    )
+    op.create_table(
+        "example_lists",
+        sa.Column("model_id", sa.Uuid(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("since", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name="fk_example_lists_model_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "digest", name="pk_example_lists"),
     )

@@ -32,7 +32,13 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         # Otherwise OpenTelemetry settings in the environment would send requests' data away.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+            "operation_spans": False,
+            "auto_configure": False,
+        },
         exception_handlers={HTTPException: pass_on, RequestValidationError: pass_on},
         lifespan=_lifespan,
     )

@@ -21,7 +21,10 @@ from everlearn.serving import Media
 
 Item = TypeVar("Item")
 
-_ROUTES = {"classifier": "classify", "vqa": "answer"}
+_MENDS = {
+    "classifier": "Have it classify an image, or put the question to a vqa model.",
+    "vqa": "Ask it a question to answer, or have a classifier classify the image.",
+}
 _NOT_BASE64 = Problem(
     code="bad_base64",
     message="This is not base64 or a base64 data URL. Send the file's content: no URL is fetched.",
@@ -88,10 +91,7 @@ async def predict(
     call.limits.check("prediction_items", len(items), "items in one request")
     version = await backend.look_up(call.registry.versions.servable, model, reference)
     if (actual := version.recipe.kind) != kind:
-        raise BadInput(
-            f"{model!r} is a {actual} model. Use POST /v1/models/{model}/{_ROUTES[actual]}.",
-            code="wrong_kind",
-        )
+        raise BadInput(f"{model!r} is a {actual} model. {_MENDS[actual]}", code="wrong_kind")
     usable = [(Media(data, video), query) for data, query in items if isinstance(data, bytes)]
     predicted = iter(await backend.serving.predict(version, usable) if usable else ())
     results = [next(predicted) if isinstance(data, bytes) else data for data, _ in items]

@@ -24,6 +24,7 @@ class Backend:
         self.serving = Serving(settings, self.blobs)
         self.wakeups = Wakeups(settings)
         self.metrics = Metrics()
+        self.held_bytes = 0  # of the bodies in memory now
         self.thumbnail_threads = CapacityLimiter(2)
         self._slow_threads = CapacityLimiter(4)
 

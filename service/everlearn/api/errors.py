@@ -10,6 +10,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
 from everlearn.domain.errors import EverlearnError
+from everlearn.domain.recipe import GateRules, Training
+from everlearn.domain.record import Record
 from everlearn.domain.text import printable
 
 CLIENT_LEFT = 499  # as nginx logs it; nobody is there to receive it
@@ -20,6 +22,7 @@ _HEADERS = {
     429: {"Retry-After": "1"},
     503: {"Retry-After": "2"},
 }
+_GROUPS: dict[str, type[Record]] = {"settings": Training, "gate": GateRules}
 _ROUTING = {
     400: "The body cannot be read as JSON. Send valid JSON in UTF-8.",
     404: "There is nothing at this path. /docs lists the routes.",
@@ -69,7 +72,9 @@ def _fault(fault: dict[str, Any]) -> str:
     if fault["type"] == "missing":
         return f"{name} is required."
     if fault["type"] == "extra_forbidden":
-        return f"{name} is not known to this route. Check its spelling in /docs."
+        group = _GROUPS.get(path[0]) if len(path) == 2 else None
+        mend = f"Use one of: {', '.join(group.model_fields)}" if group else "Check its spelling"
+        return f"{name} is not known. {mend}."
     value = fault.get("input")
     shown = f" is {value!r:.80}" if isinstance(value, str | int | float) else ""
     return f"{name}{shown}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."

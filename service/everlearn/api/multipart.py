@@ -3,10 +3,12 @@
 Starlette's reader keeps a file open for each part, and takes a body that was cut short.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO
+from urllib.parse import unquote
 
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
@@ -74,7 +76,7 @@ class MultipartSpool:
         self._size += self._spool.write(memoryview(data)[start:end])
 
     def _on_part_end(self) -> None:
-        names = {key: value.decode(errors="replace") for key, value in self._options.items()}
+        names = {key: _unescaped(value) for key, value in self._options.items()}
         part = Part(names.get(b"name", ""), names.get(b"filename"), self._start, self._size)
         self._parts.append(part)
         self._check(part, len(self._parts))
@@ -82,6 +84,11 @@ class MultipartSpool:
 
     def _on_end(self) -> None:
         self._complete = True
+
+
+def _unescaped(name: bytes) -> str:
+    """Clients escape these three, as the HTML standard says, and not `%` itself."""
+    return re.sub("%22|%0D|%0A", lambda found: unquote(found[0]), name.decode(errors="replace"))
 
 
 @contextmanager

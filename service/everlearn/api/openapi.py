@@ -23,6 +23,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
         for operation in path.values():
             operation["responses"].pop("422", None)
             operation["responses"] |= _ERRORS
+    # FastAPI describes events with a keyword that OpenAPI 3.1 lacks.
+    events = schema["paths"]["/v1/jobs/{job_id}/events"]["get"]["responses"]["200"]["content"]
+    events["text/event-stream"] = {"schema": events["text/event-stream"]["itemSchema"]}
     components = schema["components"]
     for name in ("HTTPValidationError", "ValidationError"):
         del components["schemas"][name]

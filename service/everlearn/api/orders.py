@@ -17,6 +17,7 @@ from everlearn.domain.edits import AddExpert, Edit, Teach, Work
 from everlearn.domain.errors import Conflict, EverlearnError, NotFound, Problem, Unavailable
 from everlearn.domain.jobs import Job, Queue
 from everlearn.domain.reports import Report
+from everlearn.learning.wording import some
 from everlearn.registry import Order
 
 PENDING_UPLOAD = ""  # stands in a draft for the digest, until the upload has been read
@@ -79,8 +80,8 @@ def submit(call: Call, order: Order) -> Job:
 def version_with(call: Call, model_id: UUID, version: int | str, task: str | None) -> int:
     """The number of a version that still has its weights, and has the task."""
     number = call.registry.versions.number(model_id, version, weights=True)
-    if task and task not in call.registry.versions.get(model_id, number).tasks:
-        raise _no_such_task(task)
+    if task and task not in (tasks := call.registry.versions.get(model_id, number).tasks):
+        raise _no_such_task(task, tasks)
     return number
 
 
@@ -91,7 +92,7 @@ def _check_applies(call: Call, model_id: UUID, edit: Edit, dry_run: bool) -> Non
     ahead = [] if dry_run else call.registry.jobs.pending(model_id)
     own = [work.action for work in ahead if work.task == edit.task]
     is_new = isinstance(edit, Teach | AddExpert) and edit.mode == "new"
-    if edit.task in call.registry.versions.get(model_id, "head").tasks:
+    if edit.task in (tasks := call.registry.versions.get(model_id, "head").tasks):
         if is_new and "remove" not in own:
             raise Conflict(
                 f"The model already has a task {edit.task!r}. "
@@ -99,7 +100,7 @@ def _check_applies(call: Call, model_id: UUID, edit: Edit, dry_run: bool) -> Non
                 code="task_exists",
             )
     elif not (is_new or "teach" in own or "expert" in own or any(map(_splits, ahead))):
-        raise _no_such_task(edit.task)
+        raise _no_such_task(edit.task, tasks)
 
 
 def _splits(work: Work) -> bool:
@@ -107,12 +108,9 @@ def _splits(work: Work) -> bool:
     return isinstance(work, Teach) and bool(work.options.split_by)
 
 
-def _no_such_task(task: str) -> NotFound:
-    return NotFound(
-        f"This version has no task {task!r}. GET .../tasks lists its tasks, "
-        "and POST .../tasks without `mode` teaches a new one.",
-        code="task_not_found",
-    )
+def _no_such_task(task: str, tasks: list[str]) -> NotFound:
+    known = f"Its tasks are {some(tasks)}." if tasks else "Teach it one first."
+    return NotFound(f"This version has no task {task!r}. {known}", code="task_not_found")
 
 
 def _preview(call: Call, order: Order) -> Report | Problem:

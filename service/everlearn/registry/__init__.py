@@ -11,11 +11,11 @@ from everlearn.registry.leases import Claim, HeadMoved, Leases
 from everlearn.registry.models import Models
 from everlearn.registry.replies import Replies
 from everlearn.registry.steps import Steps
-from everlearn.registry.versions import Ancestor, Versions
+from everlearn.registry.versions import Versions
 from everlearn.registry.workers import Workers
 from everlearn.settings import Settings
 
-__all__ = ["Ancestor", "Claim", "Head", "HeadMoved", "Key", "Order", "Registry", "Scope"]
+__all__ = ["Claim", "Head", "HeadMoved", "Key", "Order", "Registry", "Scope"]
 
 
 class Registry:

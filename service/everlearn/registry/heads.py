@@ -15,7 +15,7 @@ from everlearn.registry.history import move_head
 from everlearn.registry.models import describe, lock_model
 from everlearn.registry.paging import page_of
 from everlearn.registry.tables import aliases, models, moves, versions
-from everlearn.registry.versions import Reference, model_deleted, resolve, select_lineage
+from everlearn.registry.versions import Reference, model_deleted, resolve
 
 NAMED_CHANGES = 20
 
@@ -152,10 +152,16 @@ def _move(
 
 
 def _left_behind(connection: Connection, model_id: UUID, head: int, to: int) -> list[LeftBehind]:
-    kept = set(connection.scalars(select_lineage(model_id, to, versions.c.number)))
-    line = connection.execute(select_lineage(model_id, head, *versions.c["number", "change"]))
-    return [
-        LeftBehind(**dict(change), version=number)
-        for number, change in line
-        if change and number not in kept
-    ]
+    """What made the head's lineage, since it parted from the target's."""
+    own = versions.c.model_id == model_id
+    links = connection.execute(select(versions.c.number, versions.c.parent).where(own))
+    parents, left = {link.number: link.parent for link in links}, []
+    while head != to:  # a parent's number is always lower than its child's
+        if head > to:
+            left.append(head)
+            head = parents[head]
+        else:
+            to = parents[to]
+    changes = select(*versions.c["number", "change"]).where(own, versions.c.number.in_(left))
+    rows = connection.execute(changes.order_by(versions.c.number))
+    return [LeftBehind(**dict(row.change), version=row.number) for row in rows]

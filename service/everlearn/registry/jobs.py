@@ -183,5 +183,7 @@ def _described(connection: Connection, rows: Sequence[Row[Any]]) -> list[Job]:
 
 def _found(job_id: UUID, row: Row[Any] | None) -> Row[Any]:
     if row is None:
-        raise NotFound(f"There is no job {job_id}. GET /v1/jobs lists them.", code="job_not_found")
+        raise NotFound(
+            f"There is no job {job_id}. List the jobs to find its id.", code="job_not_found"
+        )
     return row

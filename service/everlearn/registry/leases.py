@@ -6,9 +6,11 @@ raises `Abandoned`, and writes nothing, once the job is cancelled, ended, delete
 """
 
 from collections.abc import Collection
+from functools import cache
+from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import ColumnElement, Connection, and_, exc, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, exc, exists, func, select
 
 from everlearn.domain.edits import Work
 from everlearn.domain.errors import Abandoned, NotFound, Problem
@@ -52,11 +54,6 @@ def fence(claim: Claim) -> ColumnElement[bool]:
     )
 
 
-def check_parent(head: int, parent: int) -> None:
-    if head != parent:
-        raise HeadMoved(f"The head moved from version {parent} to {head}.")
-
-
 class Leases:
     def __init__(self, database: Database, seconds: float, max_attempts: int) -> None:
         self._database = database
@@ -93,7 +90,8 @@ class Leases:
             except NotFound:
                 raise Abandoned("The model was deleted.") from None
             self._update(claim, **ending("succeeded", report=report, gate=build.gate))
-            check_parent(head, parent)
+            if head != parent:
+                raise HeadMoved(f"The head moved from version {parent} to {head}.")
             number = add_version(connection, claim.model_id, parent, build)
             this = jobs.update().where(jobs.c.id == claim.job_id)
             connection.execute(this.values(version=number, promoted=promoted))
@@ -128,18 +126,8 @@ class Leases:
             return self._put_back(connection, lapsed, "its worker died or stopped answering")
 
     def _next(self, queues: Collection[str]) -> UUID | None:
-        running = select(jobs.c.model_id).where(jobs.c.state == "running")
-        first_of_each_model = (
-            select(func.min(jobs.c.arrival))
-            .where(jobs.c.state == "queued", jobs.c.model_id.not_in(running.correlate(None)))
-            .group_by(jobs.c.model_id)
-            .correlate(None)
-        )
-        query = select(jobs.c.id).where(
-            jobs.c.arrival.in_(first_of_each_model), jobs.c.queue.in_(queues)
-        )
         with self._database.read() as connection:
-            return connection.scalar(query.order_by(jobs.c.arrival).limit(1))
+            return connection.scalar(_next_in_line(tuple(queues)))
 
     def _take(self, job_id: UUID) -> Claim | None:
         token = uuid4()
@@ -177,6 +165,19 @@ class Leases:
         failed = connection.execute(spent.values(ending("failed", error=error)))
         others = jobs.update().where(which, jobs.c.attempts < self._max_attempts)
         return failed.rowcount + connection.execute(others.values(_QUEUED_AGAIN)).rowcount
+
+
+@cache  # idle workers ask many times a second
+def _next_in_line(queues: tuple[str, ...]) -> Select[Any]:
+    running = select(jobs.c.model_id).where(jobs.c.state == "running").correlate(None)
+    first_of_each_model = (
+        select(func.min(jobs.c.arrival))
+        .where(jobs.c.state == "queued", jobs.c.model_id.not_in(running))
+        .group_by(jobs.c.model_id)
+        .correlate(None)
+    )
+    due = and_(jobs.c.arrival.in_(first_of_each_model), jobs.c.queue.in_(queues))
+    return select(jobs.c.id).where(due).order_by(jobs.c.arrival).limit(1)
 
 
 def _abandoned(claim: Claim) -> Abandoned:

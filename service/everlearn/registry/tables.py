@@ -59,13 +59,21 @@ versions = Table(
     Column("number", Integer, nullable=False),
     Column("parent", Integer),
     Column("pruned", Boolean, nullable=False),
-    # Extracts of `build`, so that lists, the gate and predictions need not parse it.
+    # Extracts of `build`, so that lists, rollbacks and predictions need not parse it.
     Column("change", Json(Change)),
     Column("summary", Json(Version), nullable=False),  # its `pruned` is stale: read the column
-    Column("outcomes", Json(dict[str, str]), nullable=False),
     Column("servable", Json(Servable), nullable=False),
     Column("build", Json(Build), nullable=False),
     UniqueConstraint("model_id", "number"),
+)
+
+# Which lessons' examples are a model's own, without reading every plan.
+example_lists = Table(
+    "example_lists",
+    metadata,
+    _model_id(primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("since", Integer, nullable=False),  # the first version that had it
 )
 
 aliases = Table(

@@ -1,6 +1,6 @@
 """Numbered, immutable results. A reference to one is its number, an alias, or `head`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any
@@ -9,22 +9,13 @@ from uuid import UUID, uuid4
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, func, select
 
 from everlearn.domain.errors import Gone, NotFound
-from everlearn.domain.record import Page, Record
-from everlearn.domain.scores import Metrics
-from everlearn.domain.versions import Build, Change, Servable, Version
+from everlearn.domain.record import Page
+from everlearn.domain.versions import Build, Servable, Version
 from everlearn.registry.database import Database
 from everlearn.registry.paging import page_of
-from everlearn.registry.tables import aliases, models, versions
+from everlearn.registry.tables import aliases, example_lists, models, versions
 
 Reference = int | str
-
-
-class Ancestor(Record):
-    number: int
-    change: Change | None
-    metrics: Metrics
-    outcomes: dict[str, str]  # as in `Build`; a pruned version's blobs may be gone
-    pruned: bool
 
 
 class Versions:
@@ -66,24 +57,11 @@ class Versions:
             by = versions.c.number
             return page_of(connection, query, convert, by=by, limit=limit, cursor=cursor)
 
-    def lineage(self, model_id: UUID, number: int) -> list[Ancestor]:
-        """From version 0 to this one, each the parent of the next."""
-        wanted = versions.c["number", "change", "summary", "outcomes", "pruned"]
+    def example_lists(self, model_id: UUID) -> Sequence[str]:
+        """The `examples` of every lesson that any version has had, newest first."""
+        query = select(example_lists.c.digest).where(example_lists.c.model_id == model_id)
         with self._database.read() as connection:
-            rows = connection.execute(select_lineage(model_id, number, *wanted))
-            return [Ancestor(**row._mapping, metrics=row.summary.metrics) for row in rows]
-
-    def lesson_blobs(self, model_id: UUID) -> Iterator[str]:
-        """The digests of the examples of every lesson, beginning with the newest version's."""
-        query = select(versions.c.id).where(versions.c.model_id == model_id, ~versions.c.pruned)
-        with self._database.read() as connection:
-            ids = connection.scalars(query.order_by(versions.c.number.desc())).all()
-        seen: set[str | None] = {None}
-        for version_id in ids:
-            with self._database.read() as connection:
-                plan = _stored(connection, version_id, versions.c.build).build.plan
-            yield from (lesson.examples for lesson in plan if lesson.examples not in seen)
-            seen.update(lesson.examples for lesson in plan)
+            return connection.scalars(query.order_by(example_lists.c.since.desc())).all()
 
     def heads_beside(self, version_ids: Collection[UUID]) -> dict[UUID, str]:
         """The names of the models that these versions belong to, by the ids of their heads."""
@@ -126,11 +104,16 @@ def add_version(connection: Connection, model_id: UUID, parent: int | None, buil
             pruned=False,
             change=build.change,
             summary=summary,
-            outcomes=build.outcomes,
             servable=servable,
             build=build,
         )
     )
+    known = select(example_lists.c.digest).where(example_lists.c.model_id == model_id)
+    new = {lesson.examples for lesson in build.plan} - {None, *connection.scalars(known)}
+    for digest in new:
+        connection.execute(
+            example_lists.insert().values(model_id=model_id, digest=digest, since=number)
+        )
     return number
 
 
@@ -146,7 +129,7 @@ def resolve(
     if row.id is None:
         raise NotFound(
             f"The model {row.model!r} has no version or alias {reference!r}. "
-            f"GET /v1/models/{row.model}/versions lists its versions.",
+            "List its versions to find the right one.",
             code="version_not_found",
         )
     if weights and row.pruned:
@@ -158,17 +141,8 @@ def resolve(
     return row
 
 
-def select_lineage(model_id: UUID, number: int, *columns: ColumnElement[Any]) -> Select[Any]:
-    own = versions.c.model_id == model_id
-    link = select(versions.c.number, versions.c.parent).where(own)
-    line = link.where(versions.c.number == number).cte("line", recursive=True)
-    line = line.union_all(link.join(line, versions.c.number == line.c.parent))
-    in_line = versions.c.number.in_(select(line.c.number))
-    return select(*columns).where(own, in_line).order_by(versions.c.number)
-
-
 def no_such_model(name: str) -> NotFound:
-    message = f"There is no model named {name!r}. GET /v1/models lists them."
+    message = f"There is no model named {name!r}. Check the spelling, or create it."
     return NotFound(message, code="model_not_found")
 
 

@@ -63,7 +63,7 @@ def _picture(call: Call, digest: str, video: bool) -> bytes:
 
 def _belongs(call: Call, model_id: UUID, digest: str) -> bool:
     """All models share one store, and a key may be for only one of them."""
-    for lesson in call.registry.versions.lesson_blobs(model_id):
+    for lesson in call.registry.versions.example_lists(model_id):
         with suppress(Gone):
             if digest in _media_of(call.backend.blobs, lesson):
                 return True

@@ -1,8 +1,6 @@
 """Looking at versions, and choosing which one is served."""
 
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from everlearn.api.calls import Changing, Reading
 from everlearn.api.fields import (
@@ -26,9 +24,6 @@ from everlearn.learning import review
 router = guarded("teach", tag="versions")
 
 VERSION = "/models/{model}/versions/{version}"
-
-# Ignoring `?version=3` would roll back to another version than the one that was meant.
-NoQuery = Annotated[Strict, Query()]
 
 
 class Rollback(Strict):
@@ -81,9 +76,7 @@ def diff_versions(
 
 
 @router.post("/models/{model}/rollback", response_model=MovedModel)
-async def roll_back(
-    call: Changing, model: ModelName, _: NoQuery, body: Rollback | None = None
-) -> Response:
+async def roll_back(call: Changing, model: ModelName, body: Rollback | None = None) -> Response:
     """Serve `version`, or the head's parent. Nothing is deleted; learning goes on from there."""
     asked = body or Rollback()
     response = await call.change(
@@ -97,7 +90,7 @@ async def roll_back(
 
 @router.post(f"{VERSION}/promote", response_model=MovedModel)
 async def promote(
-    call: Changing, model: ModelName, version: Reference, _: NoQuery, body: Promotion | None = None
+    call: Changing, model: ModelName, version: Reference, body: Promotion | None = None
 ) -> Response:
     """Serve a staged or held-back version. Only `force` may drop changes that the head has."""
     options = dict(body or Promotion())
