@@ -7,7 +7,7 @@ from tests.tiny import COLOURS
 # With these `settings` it learns a `question_task` of a few colours in a second or two.
 SETTINGS = {"learning_rate": 0.003, "epochs": 30, "batch_size": 8}
 
-WORDS = [*COLOURS, *"what which is the this it colour color shade yes no warm cold a of".split()]
+WORDS = "what which is the this it colour color shade yes no warm cold a of"
 
 
 def save_blip(folder, seed=0):
@@ -23,7 +23,8 @@ def save_blip(folder, seed=0):
 
     characters = string.ascii_lowercase + string.digits
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[DEC]"]
-    pieces = [*special, *WORDS, *characters, *string.punctuation, *(f"##{c}" for c in characters)]
+    words = [*COLOURS, *WORDS.split(), *characters, *string.punctuation]
+    pieces = [*special, *words, *(f"##{c}" for c in characters)]
     vocabulary = {piece: n for n, piece in enumerate(dict.fromkeys(pieces))}
     tokenizer = BertTokenizer(vocabulary, model_input_names=["input_ids", "attention_mask"])
     pixels = BlipImageProcessor(size={"height": 32, "width": 32})

@@ -32,7 +32,7 @@ class Compute:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.half)
 
     def in_pieces(self, count: int, work: Callable[[list[slice]], Result]) -> Result:
-        """Run `work` on slices of `count` examples, and again on smaller ones if they do not fit."""
+        """Run `work` on slices of `count` examples, and on smaller ones if they do not fit."""
         while True:
             size = min(self.piece, count)
             with self.naming_the_cause():

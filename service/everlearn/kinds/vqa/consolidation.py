@@ -91,7 +91,7 @@ def calibrate(
     """Lower k from 1 for as long as the loss falls, with each task's slice counting equally."""
     best, lowest = STRENGTHS[0], inf
     for n, k in enumerate(STRENGTHS):
-        network = consolidation.vlm.for_training(Trial(consolidation, k), compute.frozen_dtype)
+        network, _ = consolidation.vlm.for_serving(Trial(consolidation, k))
         losses = []
         for examples in slices:
             run.progress("calibrating", n / len(STRENGTHS))
@@ -109,7 +109,6 @@ def likelihoods(
 ) -> Tensor:
     def measure(pieces: list[slice]) -> Tensor:
         parts = [examples[piece] for piece in pieces]
-        with compute.autocast():
-            return torch.cat([log_likelihood(network, part, run.features(part)) for part in parts])
+        return torch.cat([log_likelihood(network, part, run.features(part)) for part in parts])
 
     return compute.in_pieces(len(examples), measure)
