@@ -27,7 +27,6 @@ async function content(signal) {
 }
 
 function errorPage(error) {
-  if (error.status === 401) return signInPage();
   const title = { 403: "Your key does not allow this", 404: "There is nothing here" }[error.status];
   return empty(
     title ?? "This page could not be shown",
@@ -40,10 +39,10 @@ function errorPage(error) {
 async function show({ moved }) {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  if (moved) document.querySelector("dialog")?.close();
   main.ariaBusy = "true";
   const page = await content(signal).catch(errorPage);
   if (signal.aborted) return;
+  if (moved) document.querySelector("dialog")?.close();
   fill(main, page);
   main.ariaBusy = null;
   const titles = [...main.querySelectorAll("h1, h2")].map((title) => title.textContent);
@@ -59,8 +58,7 @@ addEventListener("unhandledrejection", (event) => {
   const error = event.reason;
   // A fault of the dashboard's own still reaches the console.
   if (error.name === "AbortError" || error.name === "Error") event.preventDefault();
-  if (error.status === 401) reload();
-  else if (error.name !== "AbortError") toast(error.message, "bad");
+  if (error.name !== "AbortError") toast(error.message, "bad");
 });
 
 // A file dropped beside its target would otherwise replace the page.

@@ -1,6 +1,6 @@
 // The public HTTP API. Routes are relative to `v1/`.
 
-import { pairs, withQuery } from "./address.js";
+import { pairs, reload, withQuery } from "./address.js";
 import { forgetKey, storedKey } from "./key.js";
 
 const RETRY_DELAYS = [500, 2000];
@@ -66,7 +66,10 @@ export async function request(method, route, { query, json, body, signal, onProg
   }
   const url = withQuery(`v1/${route}`, query);
   const response = await send(url, { method, headers, body, signal }, onProgress);
-  if (response.status === 401) forgetKey();
+  if (response.status === 401) {
+    forgetKey();
+    reload(); // to the sign-in page
+  }
   if (!response.ok) throw await refusal(response);
   return response;
 }

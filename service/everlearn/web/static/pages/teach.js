@@ -1,5 +1,5 @@
 import { path, to } from "../core/address.js";
-import { get } from "../core/api.js";
+import { call, get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { dataReport } from "../widgets/data-report.js";
 import { datasetPicker } from "../widgets/dataset-picker.js";
@@ -8,7 +8,7 @@ import { disclosure, heading } from "../widgets/layout.js";
 import { openJob, upload } from "../widgets/progress.js";
 import { stagingField, taskFields } from "../widgets/task-fields.js";
 
-// Checking sends the files an extra time, so larger uploads are checked only on request.
+// Each change to the form sends the files again, so larger uploads are checked only on request.
 const CHECK_UNASKED_BYTES = 200e6;
 
 const COLUMNS = [
@@ -44,41 +44,56 @@ export async function teachPage({ model, query, signal }) {
   const route = path`models/${model.name}/tasks`;
   const head = await get(path`models/${model.name}/versions/${model.head}`);
   const task = taskFields(head.tasks, query.task);
-  const picker = datasetPicker(model.kind, filesChanged);
+  const picker = datasetPicker(model.kind, () => {
+    task.suggest(picker.suggestedName());
+    changed();
+  });
   const progress = h("div.slot");
   const report = h("div.slot");
-  let checking = new AbortController();
+  let latest = null; // the latest check: { draft, cancelling, job }
 
-  async function check() {
-    checking.abort();
-    checking = new AbortController();
-    const stop = AbortSignal.any([signal, checking.signal]);
-    const values = Object.fromEntries(new FormData(fields));
+  const values = () => Object.fromEntries(new FormData(fields));
+  const draft = () => JSON.stringify([values(), picker.state()]);
+
+  function dropCheck() {
+    latest?.cancelling.abort();
+    latest = null;
+    fill(report);
+  }
+
+  /** Resolves to the job if the data can be learned. */
+  async function dryRun(stop) {
     try {
-      const job = await upload(report, "Checking the data", route, {
-        query: { ...values, dry_run: true },
-        body: picker.body(),
-        signal: stop,
-      });
+      const options = { query: { ...values(), dry_run: true }, body: picker.body(), signal: stop };
+      const job = await upload(report, "Checking the data", route, options);
       fill(report, job.error ? failure(job.error) : dataReport(model, job.report));
+      return job.error ? null : job;
     } catch (error) {
       if (!stop.aborted) fill(report, failure(error));
+      return null;
     }
   }
 
-  function filesChanged() {
-    checking.abort();
-    fill(report);
-    task.suggest(picker.suggestedName());
-    if (picker.isReady() && picker.size() < CHECK_UNASKED_BYTES && fields.checkValidity()) check();
+  function check() {
+    dropCheck();
+    const cancelling = new AbortController();
+    latest = { draft: draft(), cancelling, job: dryRun(cancelling.signal) };
   }
 
-  async function teach(values) {
-    checking.abort();
-    openJob(
-      await upload(progress, "Uploading", route, { query: values, body: picker.body() }),
-      signal,
-    );
+  function changed() {
+    if (latest?.draft === draft()) return;
+    dropCheck();
+    if (picker.size() > 0 && picker.size() < CHECK_UNASKED_BYTES && fields.checkValidity()) check();
+  }
+
+  async function teach(query) {
+    // What was checked is on the server already.
+    const checked = latest?.draft === draft() && (await latest.job);
+    if (!checked) dropCheck();
+    const job = checked
+      ? await call("POST", path`jobs/${checked.id}/retry`, { query: { dry_run: false } })
+      : await upload(progress, "Uploading", route, { query, body: picker.body() });
+    openJob(job, signal);
   }
 
   const fields = form(
@@ -93,6 +108,7 @@ export async function teachPage({ model, query, signal }) {
       button("Check the data first", () => fields.reportValidity() && check()),
     ),
   );
+  fields.addEventListener("change", changed);
 
   return [
     heading("h2", "Teach a task", [

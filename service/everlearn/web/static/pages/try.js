@@ -50,7 +50,11 @@ function labelFields(version, tasks) {
   if (lines(labels).length) return { labels: lines(labels) };
   if (!version || (task ? version.tasks.includes(task) : version.tasks.length)) return { task };
   const wanted = tasks.filter(({ name }) => !task || name === task);
-  return { labels: [...new Set(wanted.flatMap(({ labels }) => labels))], untaught: true };
+  return {
+    labels: [...new Set(wanted.flatMap(({ labels }) => labels))],
+    prompt: wanted.length === 1 ? wanted[0].prompt : null,
+    untaught: true,
+  };
 }
 
 export async function tryPage({ model, query, signal }) {

@@ -58,10 +58,7 @@ export function dataReport(model, { data, cost }) {
         `Why ${count(data.skipped.length, "item")} could not be used`,
         paged(data.skipped, 10, skippedFiles),
       ),
-    data.samples.length > 0 && [
-      h("h4", "What the model sees"),
-      paged(data.samples, 16, (shown) => samples(model, shown)),
-    ],
+    data.samples.length > 0 && [h("h4", "What the model sees"), samples(model, data.samples)],
     data.labels.length > 0 && labelCounts(data.labels, target),
   );
 }

@@ -34,10 +34,12 @@ function batchOf(files, kind) {
 /** `onChange` is called whenever the files change. */
 export function datasetPicker(kind, onChange) {
   let batches = [];
+  let changes = 0;
   const list = h("ul.batches.slot");
 
   function set(changed) {
     batches = changed;
+    changes += 1;
     fill(list, batches.map(row));
     onChange?.();
   }
@@ -79,7 +81,8 @@ export function datasetPicker(kind, onChange) {
     element: h("div.stack", zone, list),
     suggestedName: () => (batches.length === 1 ? batches[0].name : ""),
     size: () => totalSize(batches.flatMap((batch) => batch.files)),
-    isReady: () => batches.length > 0 && batches.every(({ label }) => !label || label.value),
+    /** Differs whenever `body` would. */
+    state: () => [changes, batches.map(({ label }) => label.value)],
     body() {
       if (!batches.length) throw new Error("Add a folder, an archive or some images first.");
       return batches[0].archive

@@ -36,9 +36,7 @@ export function scoreTable(model, version, parent) {
   const now = (task) => scoresOf(version, task) ?? {};
   const query = { version: version.number === model.head ? null : version.number };
   const change = (task) =>
-    parent.tasks.includes(task)
-      ? difference(scoresOf(parent, task)?.score, now(task).score)
-      : h("span.up", "new");
+    difference(now(task).before ?? scoresOf(parent, task)?.score, now(task).score);
   return paged(version.tasks, 20, (tasks) =>
     table(
       tasks,
