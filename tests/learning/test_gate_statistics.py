@@ -4,6 +4,7 @@ from statistics import NormalDist
 
 import pytest
 
+from everlearn.domain.course import Task
 from everlearn.domain.recipe import GateRules
 from everlearn.domain.versions import Diagnostics
 from everlearn.learning.chance import beyond_chance
@@ -85,10 +86,12 @@ def test_theft_that_is_spread_over_every_label_is_caught():
     assert "among all labels it fell from 100.0 to 75.0" in reason
 
 
-def test_a_new_task_that_loses_its_images_to_an_old_one_is_caught():
+def test_a_new_task_that_loses_to_an_old_one_is_caught_if_it_copies_its_images():
     task, right = task_of("copy", 3, 10)
     copy = Sheet(task, outcomes(task, right, ["original"] * 30), taught=True)
-    assert "cannot be told from 'other'" in verdict(copy).reasons[0]
+    same, similar = Task("original", train=task.test), task_of("original", 3, 10)[0]
+    assert "made of the images of 'original'" in verdict(Sheet(same, ()), copy).reasons[0]
+    assert verdict(Sheet(similar, ()), copy).passed
 
 
 @pytest.mark.parametrize("each", [10, 20])

@@ -1,14 +1,13 @@
 """A bench's results, as a CSV with every figure, a Markdown table and a plot."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
 from everlearn.bench.stream import Stream
-from everlearn.domain.text import printable, spreadsheet_cell
+from everlearn.domain.text import markdown_text, printable, spreadsheet_cell
 from everlearn.domain.versions import Build
 
 BARE = "bare backbone"
@@ -110,8 +109,8 @@ class Results:
             summary[method] = _summary(trials)
         setting = f"Backbone {self.backbone}, on {final.runtime}. Scores after the last task."
         parts = [
-            f"# {_escaped(self.stream.title)}",
-            _escaped(f"{setting} {self.stream.note}".strip()),
+            f"# {markdown_text(self.stream.title)}",
+            markdown_text(f"{setting} {self.stream.note}".strip()),
             _table(summary, columns_from=self.trials[0].method),
             _table(by_task, columns_from=BARE),
         ]
@@ -160,9 +159,10 @@ def _table(rows: dict[str, Row], columns_from: str) -> str:
     columns = [
         column for column in named if any(row.get(column) is not None for row in rows.values())
     ]
-    lines = [["", *map(_escaped, columns)], ["---", *["---:"] * len(columns)]]
+    lines = [["", *map(markdown_text, columns)], ["---", *["---:"] * len(columns)]]
     lines += [
-        [_escaped(name), *(_cell(row.get(c), c) for c in columns)] for name, row in rows.items()
+        [markdown_text(name), *(_cell(row.get(c), c) for c in columns)]
+        for name, row in rows.items()
     ]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
@@ -171,7 +171,3 @@ def _cell(value: float | None, column: str) -> str:
     if value is None or isinstance(value, int):
         return "" if value is None else f"{value:,}"
     return f"{value:z.3f}" if column.startswith("AUROC, ") else f"{value:z.1f}"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", printable(text))

@@ -19,8 +19,8 @@ from everlearn.learning.uploads import Upload
 from everlearn.settings import Settings
 from everlearn.storage import Blobs
 
-# Seconds an example to encode, learn and score, until a model has measured its own: those of the
-# default backbones on two cores (docs/edits.md).
+# Seconds an example to encode, learn and score, until a model has measured its own: roughly
+# those of the default backbones on two cores.
 _FIRST_RATES: dict[KindName, tuple[float, float, float]] = {
     "classifier": (0.08, 0.005, 0.0002),
     "vqa": (0.7, 0.6, 0.2),

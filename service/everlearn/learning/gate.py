@@ -73,7 +73,7 @@ def judge(
         labelled = [sheet for sheet in standing if has_labels(sheet.task)]
         reasons += _crowded_out(labelled, 3 * rules.max_drop, level)
         reasons += _stolen_labels(labelled)
-        reasons += _indistinct(labelled, _LEVEL / taught)
+        reasons += _duplicates(labelled, _LEVEL / taught)
         unchecked += _unchecked_labels(labelled)
     reasons += _bent_stack(diagnostics)
     return Verdict(passed=not reasons, reasons=reasons, unchecked=unchecked)
@@ -153,20 +153,26 @@ def _most_common_mistake(outcomes: Sequence[Outcome], label: str) -> str:
     return f"{thief!r} of task {task!r}"
 
 
-def _indistinct(sheets: Sequence[Sheet], level: float) -> Iterator[str]:
+def _duplicates(sheets: Sequence[Sheet], level: float) -> Iterator[str]:
     """When two labels name the same images, one of them loses, and it may be the new one."""
-    new = [sheet for sheet in sheets if sheet.taught and not sheet.past and sheet.outcomes]
-    for sheet in new:
+    for sheet in (sheet for sheet in sheets if sheet.taught and not sheet.past and sheet.outcomes):
         rows = zip(sheet.task.test, sheet.outcomes, strict=True)
         pairs = Pairs.of([(e, said.predicted, said.predicted_all) for e, said in rows])
-        if pairs.fell(level, share=0.5):
-            rivals = Counter(said.predicted_task or "" for said in sheet.outcomes)
-            del rivals[sheet.task.name]
+        if not pairs.fell(level, share=0.5):
+            continue
+        own = _images(sheet)
+        shared = {other.task.name: own & _images(other) for other in sheets if other is not sheet}
+        if 2 * len(set().union(*shared.values())) >= len(own):
+            originals = some([task for task, images in shared.items() if images])
             yield (
-                f"Task {sheet.task.name!r} cannot be told from {rivals.most_common(1)[0][0]!r}: "
-                f"among all labels, its score falls {pairs}. If the same images are meant to "
-                "have a label in each task, set the gate's scope to `task`."
+                f"Task {sheet.task.name!r} is made of the images of {originals}, and cannot be "
+                f"told apart: among all labels, its score falls {pairs}. If the same images are "
+                "meant to have a label in each task, set the gate's scope to `task`."
             )
+
+
+def _images(sheet: Sheet) -> set[str]:
+    return {example.media for example in (*sheet.task.train, *sheet.task.test)}
 
 
 def _bent_stack(diagnostics: Diagnostics) -> Iterator[str]:
