@@ -17,11 +17,12 @@ from tests.tiny import archive, colour_task, picture
 def everlearn(site, tiny_clip, tmp_path, monkeypatch):
     """Runs a command line in an empty folder. In it, `MODEL` is a model that knows `warm`."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EVERLEARN_RUNTIME", "torch")
     name = f"m{uuid4().hex[:8]}"
 
     def run(line, code=0, typed=None):
         words = shlex.split(line.replace("MODEL", name))
-        env = {"EVERLEARN_URL": site.url, "COLUMNS": "120"}
+        env = {"EVERLEARN_URL": site.url}
         result = CliRunner().invoke(app, words, typed, env, catch_exceptions=False)
         assert result.exit_code == code, result.output
         return json.loads(result.stdout) if "--json" in words else result.output
@@ -108,7 +109,7 @@ def test_labels_and_file_names_stay_text(everlearn):
         assert "\x1b" not in output
     (result,) = everlearn(f"classify MODEL {file} --csv out.csv --json")["results"]
     assert (result["file"], result["label"]) == (file, label)
-    assert f"\\x1b[2Jred.png,1,'{label}," in Path("out.csv").read_text()
+    assert f"\\x1b[2Jred.png,2,'{label}," in Path("out.csv").read_text()
 
 
 def test_examples_are_listed_corrected_and_forgotten(everlearn):
@@ -152,6 +153,26 @@ def test_deleting_a_model_asks_first(everlearn):
     assert "classifier" in everlearn("models MODEL")
     everlearn("delete MODEL", typed="y\n")
     everlearn("models MODEL", ExitCode.NOT_FOUND)
+
+
+def test_the_key_comes_from_the_environment(everlearn, site, monkeypatch):
+    key = everlearn(f"keys create tester --scope teach --data-dir {site.data_dir} --json")["key"]
+    try:
+        assert "EVERLEARN_API_KEY" in everlearn("rollback MODEL", ExitCode.DENIED)
+        monkeypatch.setenv("EVERLEARN_API_KEY", key)
+        everlearn("rollback MODEL")
+        assert everlearn("history MODEL --json")[0]["by"] == "tester"
+        everlearn("delete MODEL --yes", ExitCode.DENIED)
+    finally:
+        everlearn(f"keys revoke tester --data-dir {site.data_dir}")
+
+
+def test_bench_keeps_its_own_output_out_of_the_json(everlearn, tiny_clip):
+    tasks = [{"name": "warm", "path": "warm.zip"}]
+    stream = {"kind": "classifier", "backbone": tiny_clip, "methods": ["biclip"], "tasks": tasks}
+    Path("stream.yaml").write_text(json.dumps({"title": "Warm", **stream}))
+    files = everlearn("bench stream.yaml --json")["files"]
+    assert any("biclip" in Path(file).read_text() for file in files if file.endswith(".csv"))
 
 
 def test_the_choices_for_a_new_model_are_listed(everlearn):

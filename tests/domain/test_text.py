@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from everlearn.domain.text import printable, spreadsheet_cell
+from everlearn.domain.text import markdown_text, printable, spreadsheet_cell
 
 
 @given(st.text(st.characters()))
@@ -26,3 +26,7 @@ def test_a_formula_is_quoted(text):
 @pytest.mark.parametrize("value", ["cat", "a=b", "", -1.5, None])
 def test_other_cells_are_kept(value):
     assert spreadsheet_cell(value) == value
+
+
+def test_markdown_is_escaped():
+    assert markdown_text("[a](b) | <i>\n") == r"\[a\](b) \| \<i\>\\n"

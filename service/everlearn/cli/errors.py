@@ -20,6 +20,16 @@ _BY_STATUS = {
     503: ExitCode.UNAVAILABLE,
 }
 
+# The service words its mends for HTTP. These say how to make them here.
+_HINTS = {
+    "model_not_found": "`everlearn models` lists them, and `everlearn create` makes one.",
+    "version_not_found": "`everlearn versions MODEL` lists them.",
+    "task_not_found": "`everlearn tasks MODEL` lists them.",
+    "task_exists": "Here that is --append or --replace.",
+    "wrong_kind": "A classifier takes `everlearn classify`, and a VQA model `everlearn ask`.",
+    "unauthorized": "Put the key in EVERLEARN_API_KEY.",
+}
+
 
 class Commands(TyperGroup):
     def invoke(self, context: Any) -> Any:
@@ -33,6 +43,8 @@ class Commands(TyperGroup):
                 raise
             code, message, exit_code = explained
             note(f"Error: {message}", "red")
+            if code in _HINTS:
+                note(_HINTS[code], "dim")
             show(context.meta.get("json", False), {"error": {"code": code, "message": message}})
             raise typer.Exit(exit_code) from None
 

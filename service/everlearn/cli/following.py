@@ -64,7 +64,7 @@ def _new_version(client: "Client", job: "Job", number: int) -> reports.Parts:
     yield from reports.scores(version.metrics, parent.metrics if parent else None)
     yield from reports.verdict(version.gate)
     if job.promoted:
-        yield line(f"{job.model} moved on to version {number}.", "green")
+        yield line(f"Promoted version {number} to the head of {job.model}.", "green")
     else:
         promote = f"everlearn promote {job.model} {number}"
         yield line(f"Version {number} is kept but not served. `{promote}` serves it.", "yellow")

@@ -6,7 +6,7 @@ import typer
 from rich.filesize import decimal
 
 from everlearn.cli.options import ModelName, Url, connect, typed_pairs
-from everlearn.cli.output import AsJson, facts, show, table
+from everlearn.cli.output import AsJson, facts, show, stderr, table
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -42,15 +42,16 @@ def create(
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a model. A backbone is downloaded on its first use."""
-    created = connect(url).create_model(
-        name,
-        kind,
-        backbone=backbone,
-        method=method,
-        gate=typed_pairs(gate),
-        settings=typed_pairs(settings),
-    )
+    """Create a model, downloading its backbone if need be."""
+    with stderr.status("fetching the backbone"):
+        created = connect(url).create_model(
+            name,
+            kind,
+            backbone=backbone,
+            method=method,
+            gate=typed_pairs(gate),
+            settings=typed_pairs(settings),
+        )
     model = created.info()
     show(
         as_json, model, f"Created {name}: {kind}, on {model.backbone}, learning by {model.method}."
@@ -116,7 +117,7 @@ def backbones(url: Url = None, as_json: AsJson = False) -> None:
             b.kind,
             f"{b.parameters / 1e6:.0f}M",
             b.licence,
-            b.speed,
+            b.speed or None,
         )
         for b in found
     ]

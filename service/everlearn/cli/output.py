@@ -1,5 +1,6 @@
 """How every command speaks: results on stdout, for people or as JSON, and the rest on stderr."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import IntEnum
@@ -12,7 +13,10 @@ from rich.text import Text
 
 from everlearn.domain.text import printable
 
-stdout = Console(markup=False, highlight=False, emoji=False)
+# In a pipe a row stays on one line, for grep.
+_WIDTH = None if sys.stdout.isatty() else 10_000
+
+stdout = Console(markup=False, highlight=False, emoji=False, width=_WIDTH)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 

@@ -75,7 +75,7 @@ def mistakes(outcomes: Sequence["Outcome"], title: str = "Mistakes") -> Parts:
     if rows:
         yield ""
         yield f"{title}, the surest first:"
-        yield from shortened(["Id", "Source", "Question", "Right", "Said", "Sure"], rows)
+        yield from shortened(["Id", "Source", "Question", "Target", "Said", "Sure"], rows)
 
 
 def shortened(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Parts:

@@ -6,6 +6,9 @@ from pathlib import Path
 from everlearn.client import Client, Progress, RemoteModel
 from everlearn.demo.samples import QUESTION, TRAIN
 
+# Small enough for two cores.
+VQA_SETTINGS = {"image_size": 224, "epochs": 2, "batch_size": 8}
+
 
 class Disproved(Exception):
     """The service did not do what the demo says that it does."""
@@ -18,7 +21,8 @@ def tour_classifier(client: Client, samples: Path, backbone: str | None) -> None
     tile = samples / f"tiles/test/dahlia/{TRAIN}.png"
 
     _teach(model, "digits", samples / "digits", prompt="a blurry handwritten digit {}.")
-    earlier = model.classify_many([digit, tile])
+    # One by one, since images that share a batch may differ in the last digits of their scores.
+    earlier = [model.classify(image) for image in (digit, tile)]
     _teach(model, "tiles", samples / "tiles")
 
     print("\nTwo held-out images, among the labels of both tasks")
@@ -27,12 +31,12 @@ def tour_classifier(client: Client, samples: Path, backbone: str | None) -> None
         print(f"  {image.relative_to(samples)}: {result.label} ({result.score:.0%})")
 
     print(f"\nRolled back to version {model.rollback().head}")
-    _claim(model.classify_many([digit, tile]) == earlier, "Its outputs are exactly what they were.")
+    again = [model.classify(image) for image in (digit, tile)]
+    _claim(again == earlier, "Its outputs are exactly what they were.")
 
 
 def tour_vqa(client: Client, samples: Path, backbone: str | None) -> None:
-    settings = {"image_size": 224, "epochs": 2, "batch_size": 8}
-    model = client.create_model("guide", "vqa", backbone=backbone, settings=settings)
+    model = client.create_model("guide", "vqa", backbone=backbone, settings=VQA_SETTINGS)
     _introduce(model)
     image = samples / f"questions/images/dahlia-{TRAIN}.png"
     earlier = model.ask(image, QUESTION)

@@ -17,3 +17,8 @@ def spreadsheet_cell(value: object) -> object:
         return value
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def markdown_text(text: str) -> str:
+    """One line of Markdown, in a table's cell too, that renders as it is written."""
+    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(text))
