@@ -64,6 +64,7 @@ Form = TypeVar("Form", bound=Asking)
 
 async def read_form(call: Call, form: type[Form]) -> Form:
     content_type = call.request.headers.get("content-type", "")
+    fields: object
     if is_multipart(content_type):
         fields = await _multipart_fields(call, content_type, form.media_fields)
     elif content_type.lower().startswith("application/json"):

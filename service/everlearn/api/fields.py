@@ -8,6 +8,7 @@ from fastapi import Query
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from everlearn.domain.record import Page, Record
+from everlearn.domain.text import printable
 
 Item = TypeVar("Item")
 
@@ -39,7 +40,7 @@ def _alias_name(name: str) -> str:
 
 
 def _task_name(name: str) -> str:
-    if name.strip() in ("", ".", "..") or not name.isprintable() or re.search(r"[/\\]", name):
+    if name.strip() in ("", ".", "..") or printable(name) != name or re.search(r"[/\\]", name):
         raise ValueError("a task's name is printable text without `/` or `\\`, and not only dots")
     return name
 

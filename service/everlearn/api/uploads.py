@@ -98,7 +98,7 @@ def _pack(spool: Path, parts: Sequence[Part]) -> Path:
     if twice := next((name for name, following in pairwise(names) if name == following), None):
         raise BadInput(f"Two files are named {twice[:200]!r}. {mend}")
     packed = spool.with_suffix(".tar")
-    with spool.open("rb") as source, tarfile.open(packed, "w", copybufsize=MIB) as archive:
+    with spool.open("rb") as source, tarfile.open(packed, "w") as archive:
         for name, part in zip(names, parts, strict=True):
             member = tarfile.TarInfo(name)
             member.size = part.size

@@ -153,7 +153,7 @@ def model_deleted() -> NotFound:
 
 @cache  # building the statement costs more than running it
 def _lookup(model_column: str, form: str) -> Select[Any]:
-    reference = bindparam("reference")
+    reference: ColumnElement[Any] = bindparam("reference")
     aliased = select(aliases.c.version).where(
         aliases.c.model_id == models.c.id, aliases.c.name == reference
     )
