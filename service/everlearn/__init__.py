@@ -8,3 +8,5 @@ __version__ = "0.1.0"
 os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1"
 )
+# Progress bars would garble a service's log.
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

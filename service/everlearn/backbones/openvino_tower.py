@@ -11,23 +11,29 @@ import openvino.opset13 as ops
 import structlog
 import torch
 from filelock import FileLock
-from PIL import Image, ImageOps
 from torch import nn
 
 from everlearn.backbones.devices import has_fast_bf16, has_fast_int8
+from everlearn.backbones.fidelity import Probe
 
-MIN_COSINE = 0.998
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class Precision:
-    int8: bool
+    name: str
+    int8: float  # the share of the linear layers, counted from the last
     floats: str
 
-    @property
-    def name(self) -> str:
-        return f"openvino-int8-{self.floats}" if self.int8 else f"openvino-{self.floats}"
+
+# Some towers, BLIP's among them, amplify any rounding in their early layers.
+_FASTEST_FIRST = [
+    Precision("openvino-int8-bf16", 1, "bf16"),
+    Precision("openvino-int8-f32", 1, "f32"),
+    Precision("openvino-bf16", 0, "bf16"),
+    Precision("openvino-half-int8-f32", 0.5, "f32"),
+    Precision("openvino-f32", 0, "f32"),
+]
 
 
 class Graph:
@@ -48,7 +54,7 @@ class Graph:
 
 def load_graph(folder: Path, build: Callable[[], nn.Module], size: int) -> Graph | None:
     """None if OpenVINO cannot run this tower faithfully."""
-    precisions = _fastest_first()
+    precisions = list(filter(_is_fast_here, _FASTEST_FIRST))
     folder = folder / f"{ov.__version__.partition('/')[0]}-{precisions[0].name}"
     file, choice = folder / "tower.xml", folder / "choice"
     with FileLock(folder / "lock"):
@@ -59,50 +65,33 @@ def load_graph(folder: Path, build: Callable[[], nn.Module], size: int) -> Graph
         return next((Graph(file, each) for each in precisions if each.name == chosen), None)
 
 
-def _fastest_first() -> list[Precision]:
-    floats = ["bf16", "f32"] if has_fast_bf16(torch.device("cpu")) else ["f32"]
-    weights = [True, False] if has_fast_int8() else [False]
-    return [Precision(int8, each) for int8 in weights for each in floats]
+def _is_fast_here(precision: Precision) -> bool:
+    floats = precision.floats == "f32" or has_fast_bf16(torch.device("cpu"))
+    return floats and (not precision.int8 or has_fast_int8())
 
 
 def _convert(module: nn.Module, size: int, precisions: list[Precision], file: Path) -> str:
-    probes = _probes(size)
+    probe = Probe(lambda frames: module(torch.from_numpy(frames)).numpy(), size)
     try:
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            expected = module(probes).flatten(1)
-            model = ov.convert_model(module, example_input=probes[:2], input=[[-1, size, size, 3]])
+        with warnings.catch_warnings(action="ignore"):
+            example = torch.from_numpy(probe.frames[:2])
+            model = ov.convert_model(module, example_input=example, input=[[-1, size, size, 3]])
     except (RuntimeError, ov.frontend.OpConversionFailure) as error:
         log.warning("OpenVINO cannot convert this tower, so torch runs it", cause=str(error))
         return "torch"
     for precision in precisions:
-        candidate = _with_int8_weights(model.clone()) if precision.int8 else model
+        candidate = _with_int8_weights(model.clone(), precision.int8)
         ov.save_model(candidate, file, compress_to_fp16=False)
-        found = torch.from_numpy(Graph(file, precision).run(probes.numpy())).flatten(1)
-        cosine = torch.cosine_similarity(found, expected).mean().item()
-        log.info("tower converted", runtime=precision.name, cosine=round(cosine, 5))
-        if cosine >= MIN_COSINE:
+        if probe.passes(precision.name, Graph(file, precision).run):
             return precision.name
     return "torch"
 
 
-def _probes(size: int) -> torch.Tensor:
-    """A photograph, a close-up, a blur and a grey: quantisation errs differently on each."""
-    from matplotlib.cbook import get_sample_data
-
-    photo = Image.open(get_sample_data("grace_hopper.jpg"))
-    views = [photo, photo.crop((100, 350, 400, 600)), photo.reduce(12), ImageOps.grayscale(photo)]
-    return torch.from_numpy(np.stack([view.convert("RGB").resize((size, size)) for view in views]))
-
-
-def _with_int8_weights(model: ov.Model) -> ov.Model:
-    """Store each linear layer as (uint8 − zero) × step by row, which the CPU plugin fuses."""
-    for node in model.get_ordered_ops():
-        if node.get_type_name() != "MatMul" or not node.get_attributes()["transpose_b"]:
-            continue
-        source = node.input_value(1).get_node()
-        if source.get_type_name() != "Constant" or len(source.shape) != 2:
-            continue
-        weight = source.data
+def _with_int8_weights(model: ov.Model, share: float) -> ov.Model:
+    """Store the last linear layers as (uint8 − zero) × step by row, which the CPU plugin fuses."""
+    linears = [node for node in model.get_ordered_ops() if _is_linear(node)]
+    for node in linears[round((1 - share) * len(linears)) :]:
+        weight = node.input_value(1).get_node().data
         low = weight.min(axis=1, keepdims=True, initial=0)
         step = np.maximum(weight.max(axis=1, keepdims=True, initial=0) - low, 1e-12) / 255
         zero = np.round(-low / step)
@@ -113,3 +102,10 @@ def _with_int8_weights(model: ov.Model) -> ov.Model:
         restored = ops.multiply(ops.subtract(*stored), ops.constant(step.astype(np.float32)))
         node.input(1).replace_source_output(restored.output(0))
     return model
+
+
+def _is_linear(node: ov.Node) -> bool:
+    if node.get_type_name() != "MatMul" or not node.get_attributes()["transpose_b"]:
+        return False
+    weight = node.input_value(1).get_node()
+    return weight.get_type_name() == "Constant" and len(weight.shape) == 2

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from everlearn.backbones.devices import has_fast_bf16, pick_device
+from everlearn.backbones.fidelity import Encode, Probe
 from everlearn.domain.record import fingerprint
 from everlearn.settings import Settings
 
@@ -17,7 +18,7 @@ from everlearn.settings import Settings
 @dataclass(frozen=True)
 class Engine:
     runtime: str
-    run: Callable[[np.ndarray], np.ndarray]  # uint8 [n, size, size, 3] -> float [n, ...]
+    run: Encode
     nbytes: int
 
 
@@ -95,15 +96,25 @@ class Tower:
             folder = self._settings.cache / "graphs" / self._name
             if graph := load_graph(folder, self._build, self.size):
                 return Engine(graph.runtime, graph.run, graph.nbytes)
-        return _torch_engine(self._build(), self._device, tuned and has_fast_bf16(self._device))
+        module = self._build().to(self._device)
+        exact = _torch_engine(module, self._device, "fp32")
+        if tuned and (names := _fast_floats(self._device)):
+            probe = Probe(exact.run, self.size)
+            engines = (_torch_engine(module, self._device, name) for name in names)
+            return next((each for each in engines if probe.passes(each.runtime, each.run)), exact)
+        return exact
 
 
-def _torch_engine(module: nn.Module, device: torch.device, bf16: bool) -> Engine:
-    module.to(device)
+def _fast_floats(device: torch.device) -> list[str]:
+    return ["bf16"] * has_fast_bf16(device) + ["fp16"] * (device.type == "cuda")
+
+
+def _torch_engine(module: nn.Module, device: torch.device, floats: str) -> Engine:
+    half = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(floats)
 
     def run(frames: np.ndarray) -> np.ndarray:
-        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+        with torch.inference_mode(), torch.autocast(device.type, half, enabled=bool(half)):
             return module(torch.from_numpy(frames).to(device)).float().cpu().numpy()
 
-    runtime = f"{'cuda' if device.type == 'cuda' else 'torch'}-{'bf16' if bf16 else 'fp32'}"
+    runtime = f"{'cuda' if device.type == 'cuda' else 'torch'}-{floats}"
     return Engine(runtime, run, sum(weight.nbytes for weight in module.parameters()))
