@@ -42,6 +42,7 @@ class Work:
 
     loaded: Loaded
     queries: list[Query]
+    key: str
     features: np.ndarray | None
     pixels: np.ndarray | None = None
 
@@ -78,7 +79,7 @@ class Serving:
                 asked[media].append(query)
             for query in {query for _, query in items}:
                 loaded.predictor.check(query)
-            found = await asyncio.gather(*(self._ask(loaded, *each) for each in asked.items()))
+            found = await self._ask(loaded, asked)
             results = dict(zip(asked, map(iter, found), strict=True))
             return [next(results[media]) for media, _ in items]
         except ValidationError as error:
@@ -95,24 +96,33 @@ class Serving:
             batcher.close()
 
     async def _ask(
+        self, loaded: Loaded, asked: dict[Media, list[Query]]
+    ) -> list[Sequence[Prediction | Failure]]:
+        encoder = loaded.kind.encoder
+        if encoder.key not in self._batchers:
+            self._batchers[encoder.key] = Batcher(_answer, encoder.batch_size)
+        # All are decoded first, so that a request asked again falls into the same batches.
+        works = await asyncio.gather(*(self._prepare(loaded, *each) for each in asked.items()))
+        ready = [work for work in works if isinstance(work, Work)]
+        said = iter(await asyncio.gather(*map(self._batchers[encoder.key].submit, ready)))
+        for work in ready:
+            if work.features is not None and work.features.nbytes < RECENT_FEATURES_BYTES:
+                self._recent[work.key] = work.features
+        return [next(said) if isinstance(work, Work) else work for work in works]
+
+    async def _prepare(
         self, loaded: Loaded, media: Media, queries: list[Query]
-    ) -> Sequence[Prediction | Failure]:
-        kind = loaded.kind
-        key = features_key(kind, hashlib.sha256(media.data).hexdigest(), media.video)
-        work = Work(loaded, queries, self._recent.get(key))
+    ) -> Work | list[Failure]:
+        key = features_key(loaded.kind, hashlib.sha256(media.data).hexdigest(), media.video)
+        work = Work(loaded, queries, key, self._recent.get(key))
         if work.features is None:
             try:
                 work.pixels = await asyncio.get_running_loop().run_in_executor(
-                    self._decoders, decode, kind, media.data, media.video, self._limits
+                    self._decoders, decode, loaded.kind, media.data, media.video, self._limits
                 )
             except (BadInput, TooLarge) as error:
                 return [Failure(error=error.problem)] * len(queries)
-        if kind.encoder.key not in self._batchers:
-            self._batchers[kind.encoder.key] = Batcher(_answer, kind.encoder.batch_size)
-        predictions = await self._batchers[kind.encoder.key].submit(work)
-        if work.features is not None and work.features.nbytes < RECENT_FEATURES_BYTES:
-            self._recent[key] = work.features
-        return predictions
+        return work
 
 
 def _answer(batch: Sequence[Work]) -> list[list[Prediction]]:

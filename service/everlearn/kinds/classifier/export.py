@@ -46,11 +46,13 @@ learned label), with the label head. `columns` in `everlearn.json` names each sc
 
 ```python
 import json, numpy, onnxruntime
-from PIL import Image
+from PIL import Image, ImageOps
 
 card = json.load(open("everlearn.json", encoding="utf-8"))
-size = card["recipe"]["settings"]["image_size"]
-pixels = numpy.array(Image.open("photo.jpg").convert("RGB").resize((size, size)))[None]
+settings = card["recipe"]["settings"]
+fit = {"squash": Image.Image.resize, "crop": ImageOps.fit, "pad": ImageOps.pad}[settings["resize"]]
+image = ImageOps.exif_transpose(Image.open("photo.jpg")).convert("RGB")
+pixels = numpy.array(fit(image, (settings["image_size"],) * 2))[None]
 (scores,) = onnxruntime.InferenceSession("model.onnx").run(None, {"pixels": pixels})
 print(card["columns"][scores.argmax()])
 ```

@@ -50,7 +50,8 @@ class ClassifierPredictor:
         if unknown := [task for task in query.tasks if task not in self._tasks]:
             known = ", ".join(self._tasks) or "none"
             raise NotFound(
-                f"This version has no task {unknown[0]!r}. Its tasks: {known}.", code="unknown_task"
+                f"This version has no task {unknown[0]!r}. Its tasks: {known}.",
+                code="task_not_found",
             )
         if not query.labels and not any(self._sizes[task] for task in query.tasks or self._sizes):
             raise BadInput(
