@@ -7,9 +7,10 @@ import torch
 from PIL import Image
 
 from everlearn.backbones.decoder import DecoderVlm
-from everlearn.domain.errors import BadInput
+from everlearn.backbones.stock_layout import empty_model
+from everlearn.domain.errors import BadInput, TooLarge
 from everlearn.settings import Settings
-from tests.tiny_decoders import save_llava, save_smolvlm
+from tests.tiny_decoders import TEXT, save_llava, save_smolvlm
 
 QUESTION = "what colour is the sky?"
 
@@ -158,3 +159,19 @@ def test_an_unsupported_folder_is_refused_with_the_cause(folders, tmp_path, caus
 def test_an_unsuitable_image_size_is_refused(folders, name, mend):
     with pytest.raises(BadInput, match=mend):
         DecoderVlm.check(folders[name], 24)
+
+
+def test_a_model_too_large_for_the_machine_is_refused_before_it_loads(folders, settings, tmp_path):
+    folder = shutil.copytree(folders["smolvlm"], tmp_path / "model")
+    edit_config(text_config=TEXT | {"vocab_size": 2**32})(folder)
+    header, end = {}, 0
+    for name, weight in empty_model(folder).named_parameters():
+        start, end = end, end + 2 * weight.numel()
+        header[name] = {"dtype": "F16", "shape": weight.shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with (folder / "model.safetensors").open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.truncate(8 + len(text) + end)  # a hole, which takes no disk
+    with pytest.raises(TooLarge, match=r"needs 1,536\.0 GiB"):
+        DecoderVlm(folder, "huge", 32, settings).for_serving({})
+    (folder / "model.safetensors").unlink()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import psutil
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
@@ -25,8 +26,9 @@ from everlearn.backbones.runtimes import Tower
 from everlearn.backbones.stock_layout import StockLayout, empty_model
 from everlearn.backbones.tensor_files import TensorFiles
 from everlearn.backbones.vlm import Hyperparameters, Network, Offset, shifted
-from everlearn.domain.errors import BadInput
+from everlearn.domain.errors import BadInput, TooLarge
 from everlearn.domain.kind import Encoder
+from everlearn.domain.limits import GIB
 from everlearn.domain.recipe import Depth
 from everlearn.settings import Settings
 
@@ -91,9 +93,11 @@ class DecoderVlm:
 
     def for_serving(self, offset: Offset) -> tuple[Network, int]:
         # Never bfloat16: θ0 lies on its grid, so a small offset would be rounded away.
-        large = sum(shape.numel() for shape in self.shapes.values()) > LARGE
-        half = large and self._device.type == "cuda" and not self._plain
+        weights = sum(shape.numel() for shape in self.shapes.values())
+        half = weights > LARGE and self._device.type == "cuda" and not self._plain
         dtype = torch.float16 if half else torch.float32
+        if self._device.type == "cpu":
+            _require_memory(dtype.itemsize * weights)
         own: list[int] = []
 
         def parameter(name: str) -> nn.Parameter:
@@ -215,6 +219,16 @@ def _fill(model: Any, parameter: Callable[[str], nn.Parameter], device: torch.de
 def _assign(model: nn.Module, name: str, tensor: Tensor) -> None:
     owner, _, attribute = name.rpartition(".")
     setattr(model.get_submodule(owner), attribute, tensor)
+
+
+def _require_memory(nbytes: int) -> None:
+    """A GPU that runs out raises an error; a CPU that does kills the server."""
+    if nbytes > (total := psutil.virtual_memory().total):
+        raise TooLarge(
+            f"Answering with this backbone needs {nbytes / GIB:,.1f} GiB of memory, and this "
+            f"machine has {total / GIB:,.1f}. Choose a smaller backbone, or a larger device.",
+            code="out_of_memory",
+        )
 
 
 def _unsupported(cause: str) -> BadInput:
