@@ -50,6 +50,7 @@ services:
     <<: *everlearn
     command: [everlearn, worker, --device, cpu, --alive-file, /home/everlearn/alive]
     healthcheck: *worker-health
+    cpu_shares: 128 # predictions come first
 
   # Each of these takes a GPU that the others leave free: --scale gpu-worker=<number of GPUs>.
   gpu-worker:

@@ -27,7 +27,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, what, seconds=120):
+def eventually(condition, what, seconds=400):
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -4,16 +4,17 @@ Ids that are bound with `structlog.contextvars` appear on every line, whoever wr
 """
 
 import logging
-import os
 import sys
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from everlearn.domain.text import printable
+
 _OURS = ("everlearn", "everlearn_workers", "__main__")
 
 
-def configure_logging() -> None:
+def configure_logging(level: str = "info") -> None:
     context: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
@@ -37,7 +38,7 @@ def configure_logging() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     for name in _OURS:
-        logging.getLogger(name).setLevel(os.environ.get("EVERLEARN_LOG_LEVEL", "info").upper())
+        logging.getLogger(name).setLevel(level.upper())
 
 
 def _rendering() -> list[Processor]:
@@ -53,6 +54,5 @@ def _rendering() -> list[Processor]:
 def _quote_control_characters(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
     """Users' text must not be able to drive the operator's terminal."""
     return {
-        name: repr(value) if isinstance(value, str) and not value.isprintable() else value
-        for name, value in event.items()
+        name: printable(value) if isinstance(value, str) else value for name, value in event.items()
     }

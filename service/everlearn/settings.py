@@ -18,7 +18,7 @@ class Settings(BaseSettings):
     data_dir: Path = Path("everlearn-data")
     database_url: str | None = None
     storage_url: str | None = None
-    broker_url: str | None = None
+    broker_url: str | None = Field(None, pattern=r"^rediss?://")
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     idle_seconds: float = Field(900, gt=0)
     checkpoint_seconds: float = Field(600, ge=0)
     disk_reserve_bytes: int = Field(1 * GIB, ge=0)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     limits: Limits = Limits()
 
     @property

@@ -32,16 +32,16 @@ def main(supervisor: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     faulthandler.enable()
-    configure_logging()
     settings: Settings = supervisor.recv()
+    configure_logging(settings.log_level)
     _give_way(settings.job_niceness)
     claims: SimpleQueue[Claim] = SimpleQueue()
     stop = threading.Event()
     threading.Thread(target=_listen, args=(supervisor, claims, stop), daemon=True).start()
     try:
+        registry, blobs = Registry(settings), open_blobs(settings)
         with own_device(settings) as device:
             settings = settings.model_copy(update={"device": device})
-            registry, blobs = Registry(settings), open_blobs(settings)
             for module in _PRELOADED:
                 importlib.import_module(module)
             log.info("ready for jobs", device=device)
@@ -66,6 +66,7 @@ def _run(
         except Interrupted:
             return Ending("interrupted")
         except Unavailable as error:
+            log.warning("job met an outage", cause=str(error.__cause__))
             return Ending("outage", error.problem.message)
         except Exception as error:
             log.exception("job crashed")

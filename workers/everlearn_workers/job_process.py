@@ -41,7 +41,7 @@ class JobProcess:
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.wait()
+        self.death = _describe(self._process.wait())
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # the listener reports the death

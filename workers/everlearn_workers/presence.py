@@ -37,25 +37,16 @@ class Presence:
 
     def keep_up(self, queues: tuple[str, ...], trouble: str | None = None) -> None:
         """Does only what is due, so call it often."""
-        now = monotonic()
-        if now >= self._sweep_at:
+        if monotonic() >= self._sweep_at:
             self._blobs.sweep_scratch()
-            self._sweep_at = now + SWEEP_SECONDS
-        if now < self._beat_at and (queues, trouble) == (self._queues, self._trouble):
-            return
-        self._registry.workers.beat(self._id, queues, trouble)
-        if trouble and trouble != self._trouble:
-            log.warning("taking no jobs", cause=trouble)
-        self._queues, self._trouble, self._beat_at = queues, trouble, now + self.interval
-        if self._alive_file:
-            with suppress(OSError):
-                self._alive_file.touch()
-        if not self._in_touch:
-            log.info("the database is back")
-            # Nobody could renew a lease meanwhile, so let them before their jobs are taken away.
-            self._in_touch, self._reap_at = True, monotonic() + 2 * self.interval
-        if monotonic() >= self._reap_at and (lapsed := self._registry.leases.reap()):
-            log.warning("put back the jobs of lost workers", jobs=lapsed)
+            self._sweep_at = monotonic() + SWEEP_SECONDS
+        if monotonic() >= self._beat_at or (queues, trouble) != (self._queues, self._trouble):
+            try:
+                self._beat(queues, trouble)
+                if monotonic() >= self._reap_at and (lapsed := self._registry.leases.reap()):
+                    log.warning("put back the jobs of lost workers", jobs=lapsed)
+            except Unavailable as error:
+                self.lost_touch(error)
 
     def lost_touch(self, error: Unavailable) -> None:
         if self._in_touch:
@@ -65,3 +56,16 @@ class Presence:
     def leave(self) -> None:
         with suppress(Unavailable):
             self._registry.workers.leave(self._id)
+
+    def _beat(self, queues: tuple[str, ...], trouble: str | None) -> None:
+        self._registry.workers.beat(self._id, queues, trouble)
+        if trouble and trouble != self._trouble:
+            log.warning("taking no jobs", cause=trouble)
+        self._queues, self._trouble, self._beat_at = queues, trouble, monotonic() + self.interval
+        if self._alive_file:
+            with suppress(OSError):
+                self._alive_file.touch()
+        if not self._in_touch:
+            log.info("the database is back")
+            # Nobody could renew a lease meanwhile, so let them before their jobs are taken away.
+            self._in_touch, self._reap_at = True, monotonic() + 2 * self.interval

@@ -45,7 +45,7 @@ class Supervisor:
         self._nudges: SimpleQueue[None] = SimpleQueue()  # unlike an Event, safe in a signal handler
         self._stopping = False
         self._pause = 0.0
-        settings.data_dir.mkdir(parents=True, exist_ok=True)
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._child = JobProcess(settings, self._nudge)
         self._used_at: float | None = None  # when this child last ended a job
 
@@ -85,11 +85,13 @@ class Supervisor:
             self._replace_child()
         trouble = self._lack_of_disk()
         self._presence.keep_up(self._queues, trouble)
-        if self._child.ready and not trouble:
+        claim = None
+        if self._child.ready and not (trouble or self._stopping):
             claim = self._registry.leases.claim(self._queues)
-            if claim:
-                return self._see_through(claim)
-        return self._sleep(min(self._poll, self._presence.interval))
+        if claim:
+            self._see_through(claim)
+        else:
+            self._sleep(min(self._poll, self._presence.interval))
 
     def _see_through(self, claim: Claim) -> None:
         with structlog.contextvars.bound_contextvars(job_id=claim.job_id, model=claim.model):
@@ -105,7 +107,7 @@ class Supervisor:
             self._back_off(f"The worker waits before it tries again. {ending.cause}")
         else:
             self._pause = 0
-        if ending.how == "crashed" or not self._child.ending:
+        if ending.how == "crashed":
             self._replace_child()
 
     def _watch(self, claim: Claim) -> Ending:
@@ -130,11 +132,11 @@ class Supervisor:
     def _renew(self, claim: Claim) -> bool:
         try:
             self._registry.leases.renew(claim)
-            self._presence.keep_up(self._queues)
         except Abandoned:
             return False
         except Unavailable as error:
             self._presence.lost_touch(error)
+        self._presence.keep_up(self._queues)
         return True
 
     def _settle(self, claim: Claim, ending: Ending) -> None:

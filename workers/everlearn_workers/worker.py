@@ -15,7 +15,7 @@ from everlearn_workers.supervisor import Supervisor
 
 def work(settings: Settings, queues: Sequence[str], alive_file: Path | None) -> None:
     """Until SIGTERM or SIGINT."""
-    configure_logging()
+    configure_logging(settings.log_level)
     supervisor = Supervisor(settings, queues, alive_file)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: supervisor.stop())
@@ -29,7 +29,7 @@ def work(settings: Settings, queues: Sequence[str], alive_file: Path | None) -> 
 def work_embedded(settings: Settings) -> None:
     """Until standard input closes. As a site's only worker, it takes from every queue."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then lets go
-    configure_logging()
+    configure_logging(settings.log_level)
     supervisor = Supervisor(settings, QUEUES)
     signal.signal(signal.SIGTERM, lambda *_: supervisor.stop())
 

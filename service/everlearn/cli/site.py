@@ -62,8 +62,9 @@ def serve(
     from everlearn_workers.embedded import embedded_worker
 
     settings = _settings(data_dir=data_dir, host=host, port=port)
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     listener = _listen(settings)
-    configure_logging()
+    configure_logging(settings.log_level)
     open_blobs(settings).sweep_scratch()
     config = uvicorn.Config(
         create_app(settings),
@@ -220,6 +221,7 @@ def _open(data_dir: Path | None, *, may_be_new: bool = False) -> tuple["Registry
                 code="no_site",
             )
         note(f"Starting a new site in {settings.data_dir.absolute()}.")
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     return Registry(settings), open_blobs(settings)
 
 

@@ -155,13 +155,14 @@ class _Uploads:
 
 @contextmanager
 def _reaching(digest: str | None = None) -> Iterator[None]:
+    """S3's own message names hosts, so it stays in the error's cause, for the log."""
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
         if digest and isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
             raise missing(digest) from None
         raise Unavailable(
-            "S3 did not answer, or refused. Check that it is up, and the bucket in "
-            f"EVERLEARN_STORAGE_URL and the AWS_ variables. It said: {str(error).splitlines()[0]}",
+            f"S3 did not answer, or refused ({type(error).__name__}). Check that it is up, "
+            "and the bucket in EVERLEARN_STORAGE_URL and the AWS_ variables.",
             code="storage_unavailable",
         ) from error
