@@ -105,6 +105,13 @@ def test_errors_keep_their_class_and_message(client, taught):
     assert refused.value.problem.code == "bad_image"
 
 
+def test_a_long_upload_to_the_wrong_model_never_starts(client):
+    progress = []
+    with pytest.raises(NotFound):
+        client.model("absent").teach("large", bytes(2**24), on_progress=progress.append)
+    assert progress == []
+
+
 def test_a_failed_job_raises_and_can_be_retried(client, model):
     with pytest.raises(JobFailed) as failed:
         model.teach("empty", [{"image": b"not an image", "label": "cat"}])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import RenderableType
 
 from everlearn.cli import options
 from everlearn.cli.following import conclude, finish
@@ -15,10 +16,12 @@ from everlearn.cli.progress import progress_bar
 from everlearn.domain.text import spreadsheet_cell
 
 if TYPE_CHECKING:
-    from everlearn.domain.predictions import Classification
+    from everlearn.domain.predictions import Classification, Failure
 
 app = typer.Typer()
 command = app.command(rich_help_panel="Use")
+
+_CSV_HEADERS = ("file", "version", "label", "task", "score", "unknown", "others", "error")
 
 Csv = Annotated[
     Path | None,
@@ -63,22 +66,9 @@ def classify(
     failed = [(file, result) for file, result in named if isinstance(result, Failure)]
     good = [(file, result) for file, result in named if not isinstance(result, Failure)]
     if csv_file:
-        blank = [None] * 5
-        rows: list[Sequence[object]] = [
-            (file, reply.version, *blank, result.error.message)
-            if isinstance(result, Failure)
-            else (file, reply.version, *_cells(result), None)
-            for file, result in named
-        ]
-        headers = ["file", "version", "label", "task", "score", "unknown", "others", "error"]
-        _write_csv(csv_file, headers, rows)
-        for_people = line(f"Wrote {count(len(rows), 'row')} to {csv_file}.")
-    else:
-        shown = [
-            (file, r.label, r.task, f"{r.score:.0%}", "unknown" if r.unknown else None, _others(r))
-            for file, r in good
-        ]
-        for_people = table(["File", "Label", "Task", "Sure", "Note", "Others"], shown)
+        rows = (_csv_row(file, reply.version, result) for file, result in named)
+        _write_csv(csv_file, _CSV_HEADERS, rows)
+    for_people = f"Wrote {count(len(named), 'row')} to {csv_file}." if csv_file else _labels(good)
     show(as_json, {**dict(reply), "results": results}, for_people)
     for file, failure in failed:
         note(f"Error: {file}: {failure.error.message}", "red")
@@ -156,8 +146,21 @@ def _files(names: Iterable[str]) -> Iterator[Path]:
         yield from walk(path) if path.is_dir() else [path]
 
 
-def _cells(result: "Classification") -> tuple[object, ...]:
-    return result.label, result.task, round(result.score, 6), result.unknown, _others(result)
+def _labels(named: Iterable[tuple[str, "Classification"]]) -> RenderableType:
+    rows = [
+        (file, r.label, r.task, f"{r.score:.0%}", "unknown" if r.unknown else None, _others(r))
+        for file, r in named
+    ]
+    return table(["File", "Label", "Task", "Sure", "Note", "Others"], rows)
+
+
+def _csv_row(file: str, version: int, result: "Classification | Failure") -> Sequence[object]:
+    from everlearn.domain.predictions import Failure
+
+    if isinstance(result, Failure):
+        return file, version, None, None, None, None, None, result.error.message
+    score = round(result.score, 6)
+    return file, version, result.label, result.task, score, result.unknown, _others(result), None
 
 
 def _others(result: "Classification") -> str | None:

@@ -15,12 +15,15 @@ from everlearn.client.uploads import Data, Upload, zipped_if_folder
 from everlearn.domain.edits import Mode, ReadOptions
 from everlearn.domain.errors import BadInput
 from everlearn.domain.jobs import Job
+from everlearn.domain.limits import MIB
 from everlearn.domain.plan import Example, Split
 from everlearn.domain.predictions import Answer, Answers, Classification, Classifications, Failure
 from everlearn.domain.scores import Diff, TaskDetails
 from everlearn.domain.versions import DiskUse, HeadMove, Model, MovedModel, TaskInfo, Version
 
 Ref = int | str  # a version's number, an alias, or "head"
+
+_LONG_UPLOAD = 8 * MIB
 
 
 class Waiting(TypedDict, total=False):
@@ -276,6 +279,8 @@ class RemoteModel:
         )
         if data is not None:
             upload = Upload.of(data, on_progress)
+            if upload.size > _LONG_UPLOAD:
+                self.version()  # a refusal is read only after the whole body, so ask for it first
             request |= {"content": upload, "headers": upload.headers}
         job = self._connection.call(Job, method, self._route(*names), params=query, **request)
         if not options.get("wait", True):

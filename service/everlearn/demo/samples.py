@@ -4,14 +4,15 @@ The digits are the UCI set by E. Alpaydin and C. Kaynak. The pagoda and the dahl
 danielbuechele and vultilion (CC BY 2.0). The portrait and the scan are matplotlib's samples.
 """
 
+import gzip
 import json
 import random
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
+import matplotlib
 import numpy as np
-from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageOps
 from sklearn.datasets import load_digits, load_sample_image
 
@@ -48,14 +49,13 @@ def _tiles() -> Iterator[Sample]:
 
 
 def _pictures() -> dict[str, Image.Image]:
-    with get_sample_data("s1045.ima.gz") as file:
-        scan = np.frombuffer(file.read(), ">u2").reshape(256, 256)
-    with get_sample_data("grace_hopper.jpg") as file:
-        portrait = Image.open(file).copy()
+    folder = Path(matplotlib.get_data_path(), "sample_data")
+    raw = gzip.decompress((folder / "s1045.ima.gz").read_bytes())
+    scan = np.frombuffer(raw, ">u2").reshape(256, 256)
     return {
         "pagoda": Image.fromarray(load_sample_image("china.jpg")),
         "dahlia": Image.fromarray(load_sample_image("flower.jpg")),
-        "portrait": portrait,
+        "portrait": Image.open(folder / "grace_hopper.jpg"),
         "brain scan": ImageOps.autocontrast(Image.fromarray(scan[50:180, 60:190].astype(np.uint8))),
     }
 
