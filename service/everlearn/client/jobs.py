@@ -1,5 +1,6 @@
 """Finding jobs, waiting for them, and what it means when one ends badly."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -9,6 +10,9 @@ from everlearn.client.connection import Connection, given, route
 from everlearn.client.progress import OnProgress, Progress
 from everlearn.domain.errors import EverlearnError
 from everlearn.domain.jobs import Job, JobState
+from everlearn.domain.text import printable
+
+log = logging.getLogger(__name__)
 
 JobId = Job | UUID | str
 
@@ -72,6 +76,8 @@ class Jobs:
                 break
             if on_progress:
                 on_progress(Progress(job.stage, job.progress, job.notice))
+            elif job.notice:
+                log.warning("Job %s: %s", job.id, printable(job.notice))
             seconds = min(_WATCHED_POLL if on_progress else _POLL, deadline - time.monotonic())
             if seconds <= 0:
                 raise TimeoutError(f"Job {job.id} is still {job.state}, and will carry on.")
