@@ -35,7 +35,13 @@ _ABSORBED = re.compile(r"text_encoder\..*\.crossattention\.self\.(key|value)(\.w
 
 class BlipVlm:
     defaults = Hyperparameters(
-        epochs=3, learning_rate=1e-4, batch_size=16, lora_rank=0, lora_learning_rate=1e-3
+        epochs=3,
+        learning_rate=1e-4,
+        batch_size=16,
+        lora_rank=0,
+        lora_learning_rate=1e-3,
+        # Rare word pieces have almost one embedding ("##estinal" and "##nary": cosine 0.94).
+        vocabulary="text_decoder.bert.embeddings.word_embeddings.weight",
     )
 
     def __init__(self, folder: Path, name: str, image_size: int, settings: Settings) -> None:

@@ -30,6 +30,8 @@ class Hyperparameters:
     batch_size: int
     lora_rank: int  # 0 fine-tunes whole
     lora_learning_rate: float
+    # The output embeddings, if the rows of the taught answers' tokens must train as well.
+    vocabulary: str | None = None
 
 
 class Network(Protocol):

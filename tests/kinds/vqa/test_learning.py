@@ -45,6 +45,12 @@ def test_it_learns_in_the_precision_that_this_machine_is_fastest_at(tiny_blip, s
     assert fast.accuracy(state, fast.examples(*COLOUR, 3, seed=100)) == 1
 
 
+def test_of_the_vocabulary_only_the_answers_own_tokens_move(classroom):
+    room = classroom(epochs=1)
+    m = tensors(room, room.build(("warmth", room.examples(*WARMTH))).blobs["offset"])
+    assert [m[name].any(dim=1).sum() for name in m if "_embeddings" in name] == [2]
+
+
 def test_without_replay_the_first_task_is_forgotten(classroom):
     room = classroom(replay_size=0)
     colour = room.examples(*COLOUR)

@@ -7,7 +7,7 @@ from everlearn.domain.recipe import Training
 from everlearn.domain.versions import Artifact
 from everlearn.kinds.vqa.compute import Compute
 from everlearn.kinds.vqa.consolidation import Consolidation, calibrate
-from everlearn.kinds.vqa.schedule import lora_rank, schedule
+from everlearn.kinds.vqa.schedule import schedule
 from everlearn.kinds.vqa.student import Student
 from everlearn.kinds.vqa.syllabus import material, units
 from everlearn.kinds.vqa.training import fine_tune
@@ -85,8 +85,8 @@ class Learner:
         corrects = self._continues and self._unit.corrects
         batches = schedule(self._material, corrects, self._settings, defaults, seed)
         run.encode(self._material.train)
-        rank = lora_rank(self._settings, defaults)
-        student = Student(self._vlm, start, rank, self._compute, seed)
+        answers = {e.target for batch in batches for e in (*batch.taught, *batch.replayed)}
+        student = Student(self._vlm, start, answers, self._settings, self._compute, seed)
         vector = fine_tune(student, batches, step, run, self._blobs, until_learned=corrects)
         run.save_checkpoint(step, Artifact(blobs={"vector": vector}))
         return vector

@@ -20,7 +20,7 @@ CORRECTION_STEPS = 100  # at most: a correction stops as soon as it has been lea
 class Batch:
     taught: list[Example]
     replayed: list[Example]
-    rate: float
+    rate: float  # as a share of the peak
 
     @property
     def weights(self) -> list[float]:
@@ -28,10 +28,6 @@ class Batch:
         share = REPLAY_SHARE if self.replayed else 0
         parts = (1 - share, self.taught), (share, self.replayed)
         return [weight / len(examples) for weight, examples in parts for _ in examples]
-
-
-def lora_rank(settings: Training, defaults: Hyperparameters) -> int:
-    return defaults.lora_rank if settings.lora_rank is None else settings.lora_rank
 
 
 def schedule(
@@ -56,10 +52,6 @@ def schedule(
     replayed += islice(cycle(samples or material.corrections), draws - len(replayed))
     random.shuffle(replayed)
 
-    lora = lora_rank(settings, defaults)
-    peak = settings.learning_rate or (
-        defaults.lora_learning_rate if lora else defaults.learning_rate
-    )
     rising = ceil(WARMUP * steps)
     rates = [min((n + 1) / rising, (steps - n) / max(1, steps - rising)) for n in range(steps)]
-    return [Batch(taught[n], replayed[n::steps], peak * rates[n]) for n in range(steps)]
+    return [Batch(taught[n], replayed[n::steps], rates[n]) for n in range(steps)]

@@ -1,7 +1,8 @@
 """A network under fine-tuning, whole or by LoRA, with its optimiser."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from numpy import ndarray
@@ -11,11 +12,13 @@ from torch import Tensor, nn
 from everlearn.backbones.tensor_files import TensorFiles, write_offset
 from everlearn.backbones.vlm import Network, Offset, Vlm
 from everlearn.domain.plan import Example
+from everlearn.domain.recipe import Training
 from everlearn.kinds.vqa.compute import Compute
 from everlearn.kinds.vqa.lora import LowRank
 from everlearn.kinds.vqa.schedule import Batch
 
 MAX_GRADIENT_NORM = 1.0
+VOCABULARY_RATE = 1e-3  # high, since a rare token is seldom in a batch
 
 
 def log_likelihood(
@@ -23,6 +26,20 @@ def log_likelihood(
 ) -> Tensor:
     questions = [example.question or "" for example in examples]
     return network.log_likelihood(features, questions, [example.target for example in examples])
+
+
+def _train_rows(table: nn.Parameter, rows: set[int]) -> nn.Parameter:
+    """Only these rows get a gradient, or Adam would push every other word away at full speed."""
+    table.data = table.data.float()
+    trained = table.new_zeros(len(table), 1)
+    trained[sorted(rows)] = 1
+
+    def mask(table: Tensor) -> None:
+        assert table.grad is not None
+        table.grad *= trained
+
+    table.requires_grad_().register_post_accumulate_grad_hook(mask)
+    return table
 
 
 class Shadow:
@@ -50,8 +67,21 @@ class Shadow:
 
 
 class Student:
-    def __init__(self, vlm: Vlm, start: Offset, rank: int, compute: Compute, seed: int) -> None:
+    def __init__(
+        self,
+        vlm: Vlm,
+        start: Offset,
+        answers: Iterable[str],
+        settings: Training,
+        compute: Compute,
+        seed: int,
+    ) -> None:
         self._vlm, self._start, self._compute = vlm, start, compute
+        defaults = vlm.defaults
+        rank = defaults.lora_rank if settings.lora_rank is None else settings.lora_rank
+        peak = settings.learning_rate or (
+            defaults.lora_learning_rate if rank else defaults.learning_rate
+        )
         dtype = compute.frozen_dtype if rank else torch.float32
         sizes = {name: shape.numel() for name, shape in vlm.shapes.items()}
         # A weight that trains also has a gradient, Adam's two moments and a shadow.
@@ -78,8 +108,13 @@ class Student:
             else:
                 self._whole[name] = parameter.requires_grad_()
         factors = [factor for x in self._adapters.values() for factor in (x.down, x.up)]
-        self._parameters = [*self._whole.values(), *factors]
-        self._optimiser = torch.optim.Adam(self._parameters, betas=(0.9, 0.98), fused=True)
+        groups: list[dict[str, Any]] = [{"params": [*self._whole.values(), *factors], "peak": peak}]
+        if table := defaults.vocabulary:
+            tokens = {token for answer in answers for token in vlm.tokenize(answer)}
+            self._whole[table] = _train_rows(module.get_parameter(table), tokens)
+            groups.append({"params": [self._whole[table]], "peak": VOCABULARY_RATE})
+        self._parameters = [parameter for group in groups for parameter in group["params"]]
+        self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
 
     def study(self, batch: Batch, features: Sequence[ndarray]) -> Tensor:
         """Find the batch's gradient, and give each example's log-likelihood."""
@@ -100,7 +135,8 @@ class Student:
 
     def update(self, rate: float) -> None:
         nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM)
-        self._optimiser.param_groups[0]["lr"] = rate
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate * group["peak"]
         self._optimiser.step()
         for shadow in self._shadows:
             shadow.refresh()
