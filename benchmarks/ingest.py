@@ -32,13 +32,14 @@ UPLOADS = {
 
 
 def images(count: int, side: int) -> Iterator[tuple[str, bytes]]:
-    """JPEGs of noise, all different, under 100 labels."""
+    """JPEGs of noise under 100 labels. Large ones, slow to make, differ only in a trailer."""
     random = np.random.default_rng(0)
     for n in range(count):
-        file = io.BytesIO()
-        noise = random.integers(0, 256, (side, side, 3), dtype=np.uint8)
-        Image.fromarray(noise).save(file, "JPEG", quality=90)
-        yield f"label-{n % 100}/{n}.jpg", file.getvalue()
+        if n == 0 or side < 256:
+            file = io.BytesIO()
+            noise = random.integers(0, 256, (side, side, 3), dtype=np.uint8)
+            Image.fromarray(noise).save(file, "JPEG", quality=90)
+        yield f"label-{n % 100}/{n}.jpg", file.getvalue() + (b"" if side < 256 else b"%d" % n)
 
 
 def write(file: Path, form: str, count: int, side: int) -> None:
@@ -47,7 +48,7 @@ def write(file: Path, form: str, count: int, side: int) -> None:
             for name, data in images(count, side):
                 archive.writestr(name, data)
         return
-    with tarfile.open(file, "w:gz", compresslevel=1) as tar:
+    with tarfile.open(file, "w:gz", compresslevel=0) as tar:
         for name, data in images(count, side):
             info = tarfile.TarInfo(name)
             info.size = len(data)
