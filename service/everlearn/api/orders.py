@@ -17,7 +17,7 @@ from everlearn.domain.edits import AddExpert, Edit, Teach, Work
 from everlearn.domain.errors import Conflict, EverlearnError, NotFound, Problem, Unavailable
 from everlearn.domain.jobs import Job, Queue
 from everlearn.domain.reports import Report
-from everlearn.learning.wording import some
+from everlearn.domain.text import some
 from everlearn.registry import Order
 
 PENDING_UPLOAD = ""  # stands in a draft for the digest, until the upload has been read

@@ -11,9 +11,8 @@ from everlearn.domain.errors import BadInput
 from everlearn.domain.limits import Limits
 from everlearn.domain.plan import Example, Lesson
 from everlearn.domain.recipe import KindName
-from everlearn.domain.text import printable
+from everlearn.domain.text import printable, some
 from everlearn.learning.uploads import lessons_of
-from everlearn.learning.wording import some
 from everlearn.storage import Blobs
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from everlearn.datasets.names import clean, keyword, listed
+from everlearn.datasets.names import clean, keyword
 from everlearn.datasets.rows import Unusable
 from everlearn.domain.errors import BadInput
+from everlearn.domain.text import some
 
 # For each role, sets of usual names, the surest first. Written as `plain` gives them.
 NAMES = {
@@ -62,7 +63,7 @@ def check_agreement(role: str, candidates: list[str], table: str, rows: Rows) ->
 def ambiguous(role: str, candidates: Iterable[str], table: str) -> BadInput:
     can_be_named = role in ("image", "label", "question", "answer", "split")
     return BadInput(
-        f"In {table}, the {role} could be in any of the columns {listed(candidates)}. "
+        f"In {table}, the {role} could be in any of the columns {some(candidates)}. "
         + (f"Name one with `{role}_column`." if can_be_named else "Keep one of them."),
         code="ambiguous_columns",
     )

@@ -10,6 +10,7 @@ from everlearn.datasets.tables import Table
 from everlearn.domain.edits import ReadOptions
 from everlearn.domain.errors import BadInput
 from everlearn.domain.recipe import KindName
+from everlearn.domain.text import some
 
 Layout = defaultdict[str, list[str]]  # column names by role
 ROLES = {
@@ -30,7 +31,7 @@ def check_asked(options: ReadOptions, kind: KindName, tables: list[Table]) -> No
         if option in OTHER_KINDS[kind]:
             raise BadInput(f"`{option}` does not apply to a {kind} model. Leave it out.")
         if not columns.matching(present, column):
-            has = f"The columns are {names.listed(present)}." if present else "Add a manifest."
+            has = f"The columns are {some(present, 20)}." if present else "Add a manifest."
             raise BadInput(
                 f"`{option}` names the column {column[:200]!r}, which the upload lacks. {has}",
                 code="unknown_column",

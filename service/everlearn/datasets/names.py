@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
 from posixpath import splitext
 
@@ -44,11 +43,6 @@ def keyword(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, re.split("[\n\t]", text))))
-
-
-def listed(names: Iterable[str]) -> str:
-    quoted = [repr(name[:60]) for name in names]
-    return ", ".join(quoted[:20]) + (", ..." if len(quoted) > 20 else "")
 
 
 def suffix(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from everlearn.datasets import columns, folders, names
+from everlearn.datasets import columns, folders
 from everlearn.datasets.contents import Contents
 from everlearn.datasets.layouts import check_asked, layout_of, spare_columns
 from everlearn.datasets.lookup import Lookup
@@ -77,7 +77,7 @@ def _guess_targets(manifest: Manifest, kind: KindName, notes: Notes) -> None:
         raise columns.ambiguous(role, spare, table.name)
     if len(spare) == 1 and role == "label":
         layout["label"] = spare
-        message = f"The labels were taken from the column {names.listed(spare)}."
+        message = f"The labels were taken from the column {some(spare)}."
         notes.find("guessed_column", message, [table.name])
 
 
@@ -86,7 +86,7 @@ def _lacks_targets(manifest: Manifest, kind: KindName) -> str:
     if kind == "vqa" and not manifest.layout["question"]:
         lacking = "question"
     return (
-        f"None of its columns ({names.listed(manifest.table.columns)}) is known to hold the "
+        f"None of its columns ({some(manifest.table.columns, 20)}) is known to hold the "
         f"{lacking}. If one does, name it with `{lacking}_column`."
     )
 

@@ -1,9 +1,21 @@
-"""Users' text, made safe for the places that would otherwise act on it."""
+"""Users' text, made fit for messages, and safe for the places that would otherwise act on it."""
 
 import re
+from collections.abc import Collection
+from itertools import islice
 
 # Control characters, line separators, marks that reorder a line, and halves of a character.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def some(names: Collection[str], most: int = 5, *, quote: bool = True) -> str:
+    """The first few, and how many more there are."""
+    shown = ", ".join(repr(name[:200]) if quote else name for name in islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def printable(text: str) -> str:

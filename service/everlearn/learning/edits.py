@@ -18,9 +18,9 @@ from everlearn.domain.edits import (
 from everlearn.domain.errors import BadInput, Conflict, NotFound
 from everlearn.domain.limits import Limits
 from everlearn.domain.plan import Example, Lesson, Plan
+from everlearn.domain.text import counted, some
 from everlearn.domain.versions import Change
 from everlearn.learning.shelf import read_course, read_examples, store_examples
-from everlearn.learning.wording import counted, some
 from everlearn.storage import Blobs
 
 ReadLessons = Callable[[Teach | AddExpert, Course], Sequence[Lesson]]

@@ -6,11 +6,11 @@ from everlearn.domain.course import Course, Task
 from everlearn.domain.edits import Evaluate
 from everlearn.domain.plan import Example
 from everlearn.domain.reports import Evaluation, Finding
+from everlearn.domain.text import counted, some
 from everlearn.domain.versions import State
 from everlearn.learning.grading import compositions, has_labels, task_score
 from everlearn.learning.run import JobRun
 from everlearn.learning.scoring import ALL_LABELS, Scorer, among_task, among_words
-from everlearn.learning.wording import counted, some
 
 _SOURCES_NAMED = 20
 

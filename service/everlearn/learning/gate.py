@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from everlearn.domain.plan import Example
 from everlearn.domain.recipe import GateRules
 from everlearn.domain.scores import Outcome, Verdict
+from everlearn.domain.text import counted, some
 from everlearn.domain.versions import Diagnostics
 from everlearn.learning.chance import beyond_chance, enough_to_tell
 from everlearn.learning.grading import can_be_scored, credits, has_labels, score, weights
 from everlearn.learning.lineage import Memory, Sheet
-from everlearn.learning.wording import counted, some
 
 # The chance that a check cries wolf when the true fall is just at its margin. It is shared out
 # among the tasks or labels that the check looks at.

@@ -14,6 +14,7 @@ from everlearn.backbones.clip import Clip
 from everlearn.domain.errors import BadInput, NotFound
 from everlearn.domain.predictions import Candidate, Classification, Prediction, Query
 from everlearn.domain.record import Record
+from everlearn.domain.text import some
 from everlearn.kinds.classifier.scorer import Scorer
 from everlearn.kinds.classifier.table import Table
 from everlearn.kinds.classifier.wording import caption, check_prompt
@@ -48,7 +49,7 @@ class ClassifierPredictor:
     def check(self, query: Query) -> None:
         check_prompt(query.prompt)
         if unknown := [task for task in query.tasks if task not in self._tasks]:
-            known = ", ".join(self._tasks) or "none"
+            known = some(self._tasks, 20) or "none"
             raise NotFound(
                 f"This version has no task {unknown[0]!r}. Its tasks: {known}.",
                 code="task_not_found",
