@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.tiny import picture
 
-PATIENCE_MS = 45_000  # a first job waits for the worker to import torch
+PATIENCE_MS = 120_000  # a first job waits for the worker to import torch
 QUIET = [
     "--disable-gpu",
     "--disable-quic",

@@ -28,7 +28,7 @@ def test_a_mistake_is_found_in_the_confusion_matrix_and_corrected(tab, site, mod
     tab.press("1 example of “green” taken for “red”")
     tab.sees("“green” taken for “red”", within="h3")
     tab.sees_thumbnails()
-    tab.press("Correct")
+    tab.press("Change label")
     expect(tab.page.get_by_label("The right label")).to_have_value("red")
     tab.page.keyboard.press("Enter")
     tab.press("Save changes")
@@ -38,7 +38,7 @@ def test_a_mistake_is_found_in_the_confusion_matrix_and_corrected(tab, site, mod
 
 def test_examples_are_removed_and_labels_renamed(tab, site, model):
     tab.open(f"models/{model}/tasks/paint?view=examples&split=train")
-    tab.press("Correct")
+    tab.press("Change label")
     tab.page.get_by_label("Remove this example instead").check()
     tab.confirm("Done")
     tab.press("Labels")
@@ -57,13 +57,14 @@ def test_examples_are_removed_and_labels_renamed(tab, site, model):
 def test_loose_images_are_labelled_on_the_spot_and_replace_a_task(tab, site, model):
     tab.open(f"models/{model}/tasks/paint")
     tab.press("Add or replace examples")
-    for colour, label in (("blue", '12" sky'), ("yellow", "sun ☀")):
+    for colour, label in (("red", "red"), ("green", "green"), ("blue", '12" sky ☀')):
         tab.choose("Choose files", [photo(colour, seed) for seed in range(5)])
         tab.page.get_by_label("Label of these images").last.fill(label)
     tab.page.get_by_label("Replace it").check()
     tab.press("Teach", within="form")
     tab.sees("Version 2 is now serving")
-    assert tasks(site, model)["paint"]["labels"] == ['12" sky', "sun ☀"]
+    paint = tasks(site, model)["paint"]
+    assert (paint["train"], paint["labels"]) == (12, ['12" sky ☀', "green", "red"])
 
 
 def test_a_dropped_folder_keeps_its_labels(tab, model, tmp_path):
@@ -144,6 +145,22 @@ def test_a_held_version_says_why_and_can_be_redone_or_promoted(tab, site, model)
     tab.sees("v4 · Taught inks", within="dialog")
     tab.confirm("Promote anyway")
     tab.sees("Serving version 3")
+
+
+def test_the_keyboard_alone_rolls_back(tab, model):
+    def tab_to(name):
+        for _ in range(20):
+            tab.page.keyboard.press("Tab")
+            if tab.page.evaluate("document.activeElement.textContent") == name:
+                return tab.page.keyboard.press("Enter")
+        pytest.fail(f"the Tab key never reaches {name!r}")
+
+    tab.open(f"models/{model}")
+    tab_to("Versions")
+    tab.sees("2 versions")
+    tab_to("Roll back to v0")
+    tab_to("Roll back")
+    tab.sees("Serving version 0")
 
 
 def test_a_rollback_is_refused_if_the_head_moved_meanwhile(tab, site, model):

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.datasets.uploads import clip
 from tests.tiny import picture, question_task
 from tests.web.browsing import file, photo
 
@@ -42,6 +43,7 @@ def test_from_an_empty_site_through_teaching_trying_correcting_and_rolling_back(
     tab.press("Teach", within="form")
     tab.sees("Version 1 is now serving")
     tab.sees("Serving version 1")
+    assert sum("/tasks?" in request.url for request in tab.changes) == 1  # sent only once
 
     tab.press("Try it")
     tab.choose("Choose an image", photo("red"))
@@ -88,9 +90,12 @@ def test_a_question_model_is_taught_asked_corrected_and_charted(tab, site, tiny_
     ]
     expect(answers(tab)).to_have_text(said)
 
+    tab.choose("Choose an image or a video", file("clip.mp4", clip(), "video/mp4"))
     tab.type("The right answer", "red")
     tab.press("Correct it")
     tab.sees("Serving version 2")
+    examples = site.ask("GET", "/v1/models/asker/tasks/colours/examples")["items"]
+    assert [example["target"] for example in examples if example["video"]] == ["red"]
 
     tab.open("models/asker/versions/2")
     last = site.http.get("/v1/models/asker/versions/2").json()["diagnostics"]["layers"][-1]

@@ -35,7 +35,7 @@ def test_a_label_that_looks_like_markup_shows_as_text_everywhere(tab, site, tiny
     tab.press("See its mistakes")
     shows_as_text(tab, LABEL, within=".examples")
     shows_as_text(tab, LABEL, within=".confusion")
-    tab.press("Correct")
+    tab.press("Change label")
     shows_as_text(tab, LABEL, within="dialog")
     tab.confirm("Cancel")
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.responses import FileResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
+
+from everlearn.domain.record import fingerprint
 
 STATIC = Path(__file__).parent / "static"
 
@@ -18,15 +20,14 @@ HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    # Revalidate, so that an upgrade never leaves a browser with a mix of old and new modules.
     "Cache-Control": "no-cache",
 }
 
 
-class Assets(StaticFiles):
+class ImmutableFiles(StaticFiles):
     def file_response(self, *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(*args, **kwargs)
-        response.headers.update(HEADERS)
+        response.headers.update(HEADERS | {"Cache-Control": "max-age=31536000, immutable"})
         return response
 
 
@@ -34,14 +35,24 @@ def mount_dashboard(app: FastAPI) -> None:
     """Make the app with `docs_url=None, redoc_url=None`: FastAPI's own pages load from a CDN."""
     # Windows' registry may call .js plain text, which browsers refuse to run as a module.
     mimetypes.add_type("text/javascript", ".js")
+    # Named by their content, the many modules are fetched once, and never mix across an upgrade.
+    edition = fingerprint([file.read_text("utf-8") for file in _assets()])[:12]
+
+    def page(name: str) -> HTMLResponse:
+        html = (STATIC / name).read_text("utf-8").replace("{edition}", edition)
+        return HTMLResponse(html, headers=HEADERS)
 
     @app.get("/", include_in_schema=False)
-    def dashboard() -> FileResponse:
-        return FileResponse(STATIC / "index.html", headers=HEADERS)
+    def dashboard() -> HTMLResponse:
+        return page("index.html")
 
     @app.get("/docs", include_in_schema=False)
-    def reference() -> FileResponse:
-        return FileResponse(STATIC / "docs.html", headers=HEADERS)
+    def reference() -> HTMLResponse:
+        return page("docs.html")
 
-    app.mount("/static/swagger", Assets(packages=[("fastapi_offline", "static")]))
-    app.mount("/static", Assets(directory=STATIC))
+    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.mount(f"/static/{edition}", ImmutableFiles(directory=STATIC))
+
+
+def _assets() -> list[Path]:
+    return sorted(file for file in STATIC.rglob("*") if file.suffix in (".js", ".css", ".svg"))

@@ -1,13 +1,13 @@
 // Draws the page that the address names, and catches what goes wrong on any page.
 
-import { reload } from "./core/address.js";
 import { fill, h } from "./core/dom.js";
 import { forgetKey } from "./core/key.js";
 import { loadSite, needsSignIn, site } from "./core/site.js";
+import { errorPage } from "./pages/error.js";
 import { signInPage } from "./pages/sign-in.js";
 import { pageAt } from "./routes.js";
-import { button, link } from "./widgets/forms.js";
-import { empty, toast } from "./widgets/notices.js";
+import { button } from "./widgets/forms.js";
+import { toast } from "./widgets/notices.js";
 
 const main = document.getElementById("page");
 let visit = new AbortController();
@@ -26,16 +26,6 @@ async function content(signal) {
   return needsSignIn() ? signInPage() : pageAt(location.hash, signal);
 }
 
-function errorPage(error) {
-  const title = { 403: "Your key does not allow this", 404: "There is nothing here" }[error.status];
-  return empty(
-    title ?? "This page could not be shown",
-    error.message,
-    !title && button("Try again", reload, "primary"),
-    link("All models", "#/"),
-  );
-}
-
 async function show({ moved }) {
   visit.abort();
   const { signal } = (visit = new AbortController());
@@ -43,15 +33,21 @@ async function show({ moved }) {
   const page = await content(signal).catch(errorPage);
   if (signal.aborted) return;
   if (moved) document.querySelector("dialog")?.close();
+  const chooser = document.activeElement.closest("select")?.name;
   fill(main, page);
   main.ariaBusy = null;
   const titles = [...main.querySelectorAll("h1, h2")].map((title) => title.textContent);
   document.title = [...titles.reverse(), "everlearn"].join(" · ");
   if (moved) scrollTo(0, 0);
-  if (document.activeElement === document.body) main.focus({ preventScroll: true });
+  // Whoever steps through a list with the arrow keys keeps their place in it.
+  const focus = (chooser && document.getElementsByName(chooser)[0]) || main;
+  if (document.activeElement === document.body) focus.focus({ preventScroll: true });
 }
 
-addEventListener("hashchange", () => show({ moved: true }));
+addEventListener("hashchange", ({ oldURL, newURL }) => {
+  const page = (url) => new URL(url).hash.split("?")[0];
+  show({ moved: page(oldURL) !== page(newURL) });
+});
 addEventListener("reload", () => show({ moved: false }));
 
 addEventListener("unhandledrejection", (event) => {

@@ -7,6 +7,7 @@ import { can } from "./core/site.js";
 import { KINDS } from "./core/words.js";
 import { activityPage } from "./pages/activity.js";
 import { comparePage } from "./pages/compare.js";
+import { errorPage } from "./pages/error.js";
 import { evaluatePage } from "./pages/evaluate.js";
 import { expertPage } from "./pages/expert.js";
 import { jobPage } from "./pages/job.js";
@@ -52,7 +53,7 @@ function modelHeader(model, current) {
   return h(
     "header.model",
     h("div.title", h("h1", model.name), badge("good", `Serving version ${model.head}`)),
-    h("p.muted", `${KINDS[model.kind].name} · ${model.backbone}`),
+    h("p.muted", KINDS[model.kind].name, h("span.wide-only", ` · ${model.backbone}`)),
     tabs("tabs", "Model", links),
   );
 }
@@ -69,5 +70,6 @@ export async function pageAt(hash, signal) {
   if (!tab) throw noSuchPage();
   const model = await get(path`models/${name}`);
   const query = Object.fromEntries(new URLSearchParams(search));
-  return [modelHeader(model, tab), await tab.pages[route]({ model, item, query, signal })];
+  const page = await tab.pages[route]({ model, item, query, signal }).catch(errorPage);
+  return [modelHeader(model, tab), page];
 }

@@ -6,7 +6,7 @@ import { scoresOf } from "../core/lineage.js";
 import { score } from "../core/words.js";
 import { select } from "../widgets/forms.js";
 import { heading } from "../widgets/layout.js";
-import { BY_AGE, paged } from "../widgets/pager.js";
+import { BY_AGE, IN_ORDER, paged } from "../widgets/pager.js";
 import { isHeld } from "../widgets/version-status.js";
 import { legend } from "./plot.js";
 
@@ -48,7 +48,7 @@ function grid(model, lineage, versions, measure, drops) {
       h("th", { scope: "row", title: task }, task),
       versions.map((version) => cell(version, task, measure, drops)),
     );
-  return paged([...new Set(versions.flatMap((version) => version.tasks))], ROWS, (tasks) =>
+  const draw = (tasks) =>
     h(
       "div.scroller.from-end",
       h(
@@ -56,8 +56,9 @@ function grid(model, lineage, versions, measure, drops) {
         h("thead", h("tr", h("td"), versions.map(column))),
         h("tbody", tasks.map(row)),
       ),
-    ),
-  );
+    );
+  const tasks = new Set(versions.flatMap((version) => version.tasks));
+  return paged([...tasks], ROWS, draw, IN_ORDER, "tasks");
 }
 
 export function heatMap(model, lineage) {
@@ -66,7 +67,7 @@ export function heatMap(model, lineage) {
   function show(measure) {
     const drops = lineage.drops(measure);
     const draw = (versions) => grid(model, lineage, versions.toReversed(), measure, drops);
-    fill(body, paged(taught, COLUMNS, draw, BY_AGE));
+    fill(body, paged(taught, COLUMNS, draw, BY_AGE, "versions"));
   }
   show("score");
   return h(

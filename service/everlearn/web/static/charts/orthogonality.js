@@ -5,11 +5,12 @@ import { capital } from "../core/words.js";
 import { plot } from "./plot.js";
 
 const [GRACEFUL, CATASTROPHIC] = [0.015, 0.06];
-const MOST_DOTS = 60;
+const [MOST_DOTS, MOST_NAMES] = [60, 8];
 
 /** `versions` run from oldest to newest, and each has the diagnostic. */
 export function orthogonalityChart(versions) {
   const errors = versions.map((version) => version.diagnostics.orthogonality_error);
+  const names = versions.map(({ number }) => `v${number}`);
   const top = Number(Math.max(0.08, ...errors.map((error) => error * 1.15)).toPrecision(2));
   const zones = [
     ["stable", 0, GRACEFUL],
@@ -29,12 +30,13 @@ export function orthogonalityChart(versions) {
   ];
 
   const describe = (index) =>
-    `v${versions[index].number}: ${errors[index].toFixed(4)}, ${versions[index].diagnostics.zone}`;
+    `${names[index]}: ${errors[index].toFixed(4)}, ${versions[index].diagnostics.zone}`;
   return plot({
     label: `Orthogonality error at ${describe(versions.length - 1)}`,
     slots: versions.length,
     ticks: [0, ...[GRACEFUL, CATASTROPHIC].filter((edge) => roomy(0, edge)), top],
-    ends: [versions.length > 1 ? `v${versions[0].number}` : "", `v${versions.at(-1).number}`],
+    names: names.length <= MOST_NAMES && names,
+    ends: [names[0], names.at(-1)],
     draw,
     describe,
   });

@@ -7,9 +7,10 @@ const [TOP, RIGHT, BOTTOM, LEFT] = [10, 10, 26, 44];
 
 /**
  * `slots` items stand side by side over a scale from the first of `ticks` to the last.
+ * Under them stand their `names`, or else the two `ends`.
  * `draw` gets x(index), y(value) and the frame; `describe(index)` captions the item pointed at.
  */
-export function plot({ label, slots, ticks, ends, draw, describe }) {
+export function plot({ label, slots, ticks, names, ends, draw, describe }) {
   const holder = h("div.plot");
   const caption = h("figcaption.hint", { "aria-live": "polite" }, label);
   const [low, high] = [ticks[0], ticks.at(-1)];
@@ -46,8 +47,12 @@ export function plot({ label, slots, ticks, ends, draw, describe }) {
         svg("line.grid", { x1: LEFT, x2: frame.right, y1: y(tick), y2: y(tick) }),
         svg("text.end", { x: LEFT - 8, y: y(tick) + 4 }, tick),
       ]),
-      svg("text", { x: LEFT, y: HEIGHT - 6 }, ends[0]),
-      svg("text.end", { x: frame.right, y: HEIGHT - 6 }, ends[1]),
+      names
+        ? names.map((name, index) => svg("text.middle", { x: x(index), y: HEIGHT - 6 }, name))
+        : [
+            svg("text", { x: LEFT, y: HEIGHT - 6 }, ends[0]),
+            svg("text.end", { x: frame.right, y: HEIGHT - 6 }, ends[1]),
+          ],
       draw(x, y, frame),
       cursor,
     );

@@ -36,9 +36,9 @@ function branches({ lane, ending, passing, down }, lanes) {
   return svg(
     "svg",
     { viewBox: `-0.5 0 ${lanes} 2`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    down !== null && edge(lane, 1, down, 2),
     passing.map((other) => edge(other, 0, other, 2)),
     ending.map((other) => edge(other, 0, lane, 1)),
-    down !== null && edge(lane, 1, down, 2),
   );
 }
 
@@ -46,6 +46,7 @@ function row(model, lineage, place, lanes) {
   const { version, lane } = place;
   const held = isHeld(lineage, version);
   const style = version === lineage.head ? "head" : held ? "held" : lane === 0 ? "served" : "aside";
+  const { average } = version.metrics;
   const [reason, ...others] = version.gate.reasons;
   const from = version.parent !== null && version.parent !== version.number - 1;
   return h(
@@ -64,10 +65,10 @@ function row(model, lineage, place, lanes) {
         badges(model, lineage, version),
       ),
       h("p", changeOf(version)),
-      held && h("p.held", reason, others.length > 0 && ` (and ${others.length} more)`),
+      held && h("p.hint.held", reason, others.length > 0 && ` (and ${others.length} more)`),
       h("p.hint", when(version.created_at), from && ` · from v${version.parent}`),
     ),
-    h("div.average", { title: "Average score" }, score(version.metrics.average)),
+    h("div.average", average != null && [h("strong.name", score(average)), h("p.hint", "average")]),
     h("div.move", serveButton(model, lineage, version, "small")),
   );
 }

@@ -16,6 +16,7 @@ const MOVES = {
 };
 
 function result(job) {
+  if (job.dry_run && job.state === "succeeded") return badge("plain", "Checked");
   if (job.version == null) return badge(TONES[job.state] ?? "plain", capital(job.state));
   return job.gate?.passed === false
     ? badge("warn", `v${job.version} held back`)
@@ -27,7 +28,7 @@ const jobTable = (jobs) =>
     ? table(
         jobs,
         ["Job", (job) => h("a", { href: to.job(job) }, purposeOf(job))],
-        ["Result", result, "snug"],
+        ["Result", result],
         ["Started", (job) => when(job.created_at), "number wide-only"],
       )
     : h("p.muted", "No jobs yet. Teaching a task starts one.");
@@ -42,7 +43,7 @@ function moveTable(model, moves) {
       (move) => [move.previous != null && [version(move.previous), " → "], version(move.head)],
     ],
     site.keys && ["By", (move) => move.by],
-    ["When", (move) => when(move.at), "number wide-only"],
+    ["When", (move) => when(move.at), "right"],
   );
 }
 
@@ -52,5 +53,9 @@ export async function activityPage({ model }) {
     pagedRoute("jobs", { model: model.name, limit: 15 }, jobTable, BY_AGE),
     pagedRoute(history, { limit: 15 }, (shown) => moveTable(model, shown), BY_AGE),
   ]);
-  return [card("Jobs", null, jobs), card("What was served, and when", null, moves)];
+  return [
+    h("h2.unseen", "Activity"),
+    card("Jobs", null, jobs),
+    card("What was served, and when", null, moves),
+  ];
 }

@@ -2,14 +2,15 @@ import { path } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { Lineage } from "../core/lineage.js";
 import { datasetPicker } from "../widgets/dataset-picker.js";
-import { field, form, submit } from "../widgets/forms.js";
+import { field, form, select, submit } from "../widgets/forms.js";
 import { heading } from "../widgets/layout.js";
 import { openJob, upload } from "../widgets/progress.js";
 import { versionSelect } from "../widgets/version-status.js";
 
 export async function evaluatePage({ model, query, signal }) {
   const lineage = await Lineage.of(model);
-  const { number } = lineage.find(query.version);
+  const { number, tasks } = lineage.find(query.version);
+  const among = [["", "The labels in this upload"], ...tasks.map((task) => [task, task])];
   const picker = datasetPicker(model.kind);
   const progress = h("div.slot");
 
@@ -33,6 +34,7 @@ export async function evaluatePage({ model, query, signal }) {
         send,
         picker.element,
         field("Version", versionSelect(model, lineage, number, { name: "version" })),
+        model.kind === "classifier" && field("Choose among", select({ name: "task" }, among)),
         progress,
         h("div.actions", submit("Test")),
       ),

@@ -23,7 +23,7 @@ function welcome() {
     link("Create a model", "#/new", "primary"),
     h(
       "ol",
-      STEPS.map(([title, text]) => h("li.card", h("h3", title), h("p.muted", text))),
+      STEPS.map(([title, text]) => h("li.card", h("strong", title), h("p.muted", text))),
     ),
   );
 }
@@ -52,7 +52,7 @@ function modelCard(model) {
     { href: to.model(model) },
     h(
       "div",
-      h("div.title", h("h3", model.name), badge("plain", `v${model.head}`)),
+      h("div.title", h("strong.name", model.name), badge("plain", `v${model.head}`)),
       h("p.hint", KINDS[model.kind].name),
     ),
     summary,

@@ -63,6 +63,7 @@ function tasks(model, lineage) {
 export async function overviewPage({ model, signal }) {
   const [lineage, job] = await Promise.all([Lineage.of(model), currentJob(model)]);
   return [
+    h("h2.unseen", "Overview"),
     job && liveJob(job, signal),
     newestIfHeld(model, lineage),
     tasks(model, lineage),

@@ -88,6 +88,7 @@ function deleteModel(model) {
 export async function settingsPage({ model }) {
   const [methods, disk] = await Promise.all([get("methods"), get(path`models/${model.name}/disk`)]);
   return [
+    h("h2.unseen", "Settings"),
     card(
       "Learning",
       "A gate checks each new version against the earlier ones before it is served.",

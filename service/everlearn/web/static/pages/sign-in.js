@@ -32,7 +32,7 @@ export const signInPage = () =>
           pattern: "[ -~]+", // all that a header can carry
           title: "The key, exactly as it was given to you",
         }),
-        ["Whoever runs the site can make one with ", h("code", "everlearn keys"), "."],
+        ["Whoever runs the site can make one with ", h("code", "everlearn keys create"), "."],
       ),
       checkbox({ name: "remember" }, "Stay signed in on this device"),
       h("div.actions", submit("Sign in")),

@@ -5,11 +5,15 @@ import { dataReport } from "../widgets/data-report.js";
 import { datasetPicker } from "../widgets/dataset-picker.js";
 import { button, failure, field, form, input, submit } from "../widgets/forms.js";
 import { disclosure, heading } from "../widgets/layout.js";
+import { empty } from "../widgets/notices.js";
 import { openJob, upload } from "../widgets/progress.js";
 import { stagingField, taskFields } from "../widgets/task-fields.js";
 
 // Each change to the form sends the files again, so larger uploads are checked only on request.
 const CHECK_UNASKED_BYTES = 200e6;
+
+const REPORT_HINT =
+  "Before anything is learned, it shows what the model will see, how many examples there are, and what could not be used.";
 
 const COLUMNS = [
   ["image_column", "Column of file names"],
@@ -116,7 +120,10 @@ export async function teachPage({ model, query, signal }) {
       h("a", { href: to.model(model, "expert") }, "Upload an expert"),
       ".",
     ]),
-    h("section.card", fields),
-    report,
+    h(
+      "div.workbench.broad",
+      h("section.card", fields),
+      h("div", report, empty("The data report appears here", REPORT_HINT)),
+    ),
   ];
 }

@@ -97,7 +97,7 @@ export async function tryPage({ model, query, signal }) {
       fill(
         answer,
         predictionView(result),
-        untaught && h("p.hint", "Not taught this: it goes by the labels' names."),
+        untaught && h("p.hint", "It was not taught these labels, so it goes by their names."),
       );
       return result;
     } catch (error) {
@@ -158,6 +158,7 @@ export async function tryPage({ model, query, signal }) {
 
   return h(
     "div.workbench",
+    h("h2.unseen", "Try"),
     h("section.card", fields),
     h(
       "div.stack.roomy",

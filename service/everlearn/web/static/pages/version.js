@@ -18,7 +18,7 @@ function actions(model, lineage, version) {
   const outdated = !lineage.servedLine.has(version) && version.parent !== model.head;
   return h(
     "div.actions",
-    serveButton(model, lineage, version, "primary"),
+    serveButton(model, lineage, version, version.gate.passed ? "primary" : ""),
     outdated && retryButton(model, version),
     lineage.versions.length > 1 &&
       link("Compare", to.model(model, "compare", { after: version.number })),

@@ -56,7 +56,7 @@ export function corrections(model, task, signal) {
     function draw() {
       const change = changes.get(example.id);
       fill(pending, change && (change === REMOVE ? "To be removed" : `→ ${change}`));
-      fill(toggle, change ? "Undo" : "Correct");
+      fill(toggle, change ? "Undo" : `Change ${target}`);
     }
     function set(change) {
       if (change && change !== example.target) changes.set(example.id, change);

@@ -47,7 +47,7 @@ export function dataReport(model, { data, cost }) {
     heading("h3", "Data report", cost && `Learning this should take ${duration(cost.seconds)}.`),
     figures(
       ["To learn from", number(data.train)],
-      ["Held out", number(data.test), "Only for scoring"],
+      ["Held out", number(data.test), "For scoring"],
       [`${capital(target)}s`, number(data.labels.length)],
       ["Skipped", number(data.skipped.length)],
     ),

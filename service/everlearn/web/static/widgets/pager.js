@@ -5,37 +5,40 @@ import { fill, h } from "../core/dom.js";
 import { number } from "../core/words.js";
 import { button } from "./forms.js";
 
+export const IN_ORDER = ["Previous", "Next"];
+export const BY_AGE = ["Newer", "Older"];
+
 /** `load(index)` gives a page: { content, caption, more }. */
-function pager(first, load, [backText, forwardText] = ["Previous", "Next"]) {
+function pager(first, load, [backText, forwardText] = IN_ORDER) {
   const body = h("div");
   const caption = h("span.hint", { "aria-live": "polite" });
   let index = 0;
+  let more = false;
   const turn = (step) => async () => {
     const target = index + step;
-    show(await load(target), target);
+    if (step < 0 ? index > 0 : more) show(await load(target), target);
   };
   const back = button(backText, turn(-1), "small");
   const forward = button(forwardText, turn(1), "small");
   function show(page, at) {
     index = at;
+    more = page.more;
     fill(body, page.content);
     fill(caption, page.caption);
-    back.disabled = index === 0;
-    forward.disabled = !page.more;
+    back.ariaDisabled = index === 0;
+    forward.ariaDisabled = !more;
   }
   show(first, 0);
   return h("div.stack", body, first.more && h("div.pager", caption, back, forward));
 }
 
-export const BY_AGE = ["Newer", "Older"];
-
-export function paged(items, size, draw, directions) {
+export function paged(items, size, draw, directions, noun = "") {
   function load(index) {
     const start = index * size;
     const end = Math.min(start + size, items.length);
     return {
       content: draw(items.slice(start, end)),
-      caption: `${number(start + 1)}–${number(end)} of ${number(items.length)}`,
+      caption: `${number(start + 1)}–${number(end)} of ${number(items.length)} ${noun}`,
       more: end < items.length,
     };
   }

@@ -14,15 +14,17 @@ export function taskFields(taken, initial) {
     () => taken,
   );
   const name = box.querySelector("input");
+  let suggested = "";
   const modes = choices("This task exists already", "mode", MODES);
   const slot = h("div.slot");
   const update = () => fill(slot, taken.includes(name.value) && modes);
   name.addEventListener("input", update);
   update();
   return {
-    elements: [field("Task name", box, "A task is one set of things to tell apart."), slot],
+    elements: [field("Task name", box, "A task can be added to or forgotten later."), slot],
+    /** Never over a name that the user chose. */
     suggest(text) {
-      name.value ||= text;
+      if (name.value === suggested || !name.value) name.value = suggested = text;
       update();
     },
   };
