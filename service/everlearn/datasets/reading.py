@@ -11,6 +11,7 @@ from everlearn.datasets.rows import Media, Notes, Row
 from everlearn.datasets.vqa_sets import as_plain_rows
 from everlearn.domain.edits import ReadOptions
 from everlearn.domain.recipe import KindName
+from everlearn.domain.text import some
 
 Places = Mapping[Media, folders.Place]
 UNUSED = "No row of a manifest uses it."
