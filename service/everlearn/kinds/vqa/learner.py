@@ -1,5 +1,6 @@
 """One step: fine-tune on a lesson, or take its uploaded expert, and consolidate."""
 
+from everlearn.backbones.heap import trim_heap
 from everlearn.backbones.tensor_files import TensorFiles
 from everlearn.backbones.vlm import Offset, Vlm
 from everlearn.domain.kind import Run, Step
@@ -49,6 +50,7 @@ class Learner:
     def learn(self) -> Artifact:
         expert = self._unit.expert
         vector = expert.weights if expert else self._fine_tune()
+        trim_heap()
         kept = [name for name in self._before.blobs if name.startswith("kept.")]
         consolidation = Consolidation(
             self._vlm,

@@ -6,6 +6,7 @@ from math import exp
 import torch
 from numpy import ndarray
 
+from everlearn.backbones.heap import trim_heap
 from everlearn.backbones.vlm import Offset, Vlm
 from everlearn.domain.errors import BadInput
 from everlearn.domain.predictions import Answer, Prediction, Query
@@ -21,6 +22,7 @@ class VqaPredictor:
         """`answers` are those taught, the most common first."""
         self._vlm = vlm
         self._network, self.nbytes = vlm.for_serving(offset)
+        trim_heap()  # of what loading needed, and of the versions that this one displaced
         tokens = {answer: vlm.tokenize(answer) for answer in answers}
         # A tokenizer may drop case and accents, and space out punctuation.
         self._spellings = {vlm.decode(tokens[answer]): answer for answer in reversed(answers)}

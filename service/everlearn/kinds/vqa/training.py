@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import log
 
+from everlearn.backbones.heap import trim_heap
 from everlearn.domain.errors import Interrupted
 from everlearn.domain.kind import Run, Step
 from everlearn.domain.versions import Artifact
@@ -12,6 +13,7 @@ from everlearn.storage import Blobs
 
 # Above a half, an answer is sure to be the greedy one. The rest is a margin for rounding.
 LEARNED = log(0.8)
+TRIM_EVERY = 8  # steps
 
 
 def fine_tune(
@@ -37,6 +39,8 @@ def fine_tune(
     try:
         for batch in batches[done:]:
             run.progress("learning", done / len(batches))
+            if done % TRIM_EVERY == 0:
+                trim_heap()
             likelihoods = student.study(batch, run.features([*batch.taught, *batch.replayed]))
             if until_learned and likelihoods[: len(batch.taught)].min() > LEARNED:
                 break
