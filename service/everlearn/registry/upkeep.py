@@ -19,13 +19,13 @@ from sqlalchemy import (
     select,
     table,
     true,
+    type_coerce,
 )
 
 from everlearn.domain.edits import AddExpert, Evaluate, Export, Teach
 from everlearn.domain.errors import Conflict, NotFound
 from everlearn.domain.reports import Report
-from everlearn.domain.versions import Build
-from everlearn.registry.columns import Now
+from everlearn.registry.columns import Json, Now
 from everlearn.registry.database import Database
 from everlearn.registry.jobs import UNFINISHED
 from everlearn.registry.leases import RELEASED
@@ -53,17 +53,48 @@ _lasting = [each for each in metadata.sorted_tables if each is not workers]
 
 
 @dataclass
+class _Weights:
+    weights: str
+
+
+@dataclass
+class _Lesson:
+    examples: str | None
+    expert: _Weights | None
+
+
+@dataclass
+class _State:
+    blobs: dict[str, str]
+
+
+@dataclass
+class _Build:
+    """The parts of a `Build` that name blobs. Each is required, so a rename fails loudly."""
+
+    plan: list[_Lesson]
+    steps: list[str]
+    state: _State
+    outcomes: dict[str, str]
+
+
+# Every version repeats its whole plan, so making records of them all would take seconds.
+_build = type_coerce(versions.c.build, Json(_Build)).label("build")
+
+
+@dataclass
 class References:
     """The blobs that rows name."""
 
     blobs: set[str] = field(default_factory=set)
     example_lists: set[str] = field(default_factory=set)  # those of `blobs` that name more
 
-    def add_build(self, build: Build) -> None:
+    def add_build(self, build: _Build) -> None:
         lists = {lesson.examples for lesson in build.plan if lesson.examples}
         experts = (lesson.expert.weights for lesson in build.plan if lesson.expert)
         self.example_lists |= lists
-        self.blobs.update(lists, experts, build.state.blobs.values(), build.outcomes.values())
+        self.blobs.update(lists, experts, build.state.blobs.values())
+        self.blobs.update(build.outcomes.values())
 
     def add_report(self, report: Report) -> None:
         if report.data:
@@ -88,7 +119,7 @@ class Upkeep:
         found = References()
         live, step_keys = set(), set()
         with self._snapshot() as connection:
-            query = select(*versions.c["model_id", "number", "build"])
+            query = select(versions.c.model_id, versions.c.number, _build)
             for row in connection.execute(query.where(~versions.c.pruned, _of(versions, model_id))):
                 found.add_build(row.build)
                 live.add((row.model_id, row.number))
@@ -132,7 +163,7 @@ class Upkeep:
     def forget_leftovers(self, unused_since: datetime) -> None:
         """Drop old replies, and the steps and checkpoints that no version or job has used since."""
         with self._snapshot() as connection:
-            builds = connection.scalars(select(versions.c.build).where(~versions.c.pruned))
+            builds = connection.scalars(select(_build).where(~versions.c.pruned))
             needed = {key for build in builds for key in build.steps}
             spare = set(connection.scalars(select(steps.c.key))) - needed
         with self._database.write() as connection:
