@@ -114,3 +114,10 @@ def test_a_folder_that_will_not_do_is_refused_with_the_cause(tiny_blip, tmp_path
     (folder / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(BadInput, match="cannot be read"):
         BlipVlm.check(folder, None)
+
+
+@pytest.mark.parametrize("missing", ["tokenizer.json", "processor_config.json"])
+def test_a_folder_without_its_processor_is_refused(tiny_blip, tmp_path, missing):
+    folder = shutil.copytree(tiny_blip, tmp_path / "copy", ignore=shutil.ignore_patterns(missing))
+    with pytest.raises(BadInput, match="lacks its tokenizer or its image processor"):
+        BlipVlm.check(folder, None)

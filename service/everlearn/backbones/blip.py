@@ -49,7 +49,7 @@ class BlipVlm:
         self._size = image_size
         self._plain = settings.runtime == "torch"
         self._device = pick_device(settings)
-        self._config: Any = BlipConfig.from_pretrained(folder)
+        self._config = _config(folder)
         self._weights = _weights(folder)
         self._tokenizer: Tokenizer = AutoTokenizer.from_pretrained(folder).backend_tokenizer
         self._tokenizer.no_padding()
@@ -72,7 +72,7 @@ class BlipVlm:
 
     @staticmethod
     def check(folder: Path, image_size: int | None) -> int:
-        config: Any = BlipConfig.from_pretrained(folder)
+        config = _config(folder)
         with torch.device("meta"):
             expected = dict(BlipForQuestionAnswering(config).named_parameters())
         weights = _weights(folder)
@@ -83,6 +83,18 @@ class BlipVlm:
                     "that answers questions, such as Salesforce/blip-vqa-base.",
                     code="unsupported_backbone",
                 )
+        try:
+            processor: Any = BlipProcessor.from_pretrained(folder)
+            words = len(processor.tokenizer)
+        except (OSError, ValueError):
+            words = 0
+        # With its vocabulary missing, a tokenizer still loads, and reads every word as unknown.
+        if words < config.text_config.vocab_size // 2:
+            raise BadInput(
+                "This BLIP folder lacks its tokenizer or its image processor. Add them with "
+                "BlipProcessor.save_pretrained.",
+                code="unsupported_backbone",
+            )
         size, patch = image_size or config.vision_config.image_size, config.vision_config.patch_size
         if size % patch:
             raise BadInput(f"image_size {size} must be a multiple of this backbone's {patch} px.")
@@ -156,6 +168,10 @@ class BlipVlm:
             self.tokenize,
             self._device,
         )
+
+
+def _config(folder: Path) -> Any:
+    return BlipConfig.from_pretrained(folder)
 
 
 def _weights(folder: Path) -> TensorFiles:

@@ -5,6 +5,7 @@ order that the kernel reads them, they answer about four times sooner and take h
 """
 
 from collections.abc import Collection
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -49,7 +50,7 @@ def pack_linears(module: nn.Module, skip: Collection[str] = ()) -> int:
     names = [name for name, child in module.named_modules() if isinstance(child, nn.Linear)]
     nbytes = 0
     for name in set(names).difference(skip):
-        linear = module.get_submodule(name)
-        nbytes += 2 * linear.get_parameter("weight").numel()
+        linear: Any = module.get_submodule(name)
+        nbytes += 2 * linear.weight.numel()
         module.set_submodule(name, packed(linear))
     return nbytes

@@ -5,7 +5,7 @@ once. Features are [frames, tokens, width] for each image or clip; an image is o
 """
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -56,9 +56,9 @@ class Vlm(Protocol):
     folder: Path
     encoder: Encoder  # the frozen image tower
     defaults: Hyperparameters
-    shapes: Mapping[str, torch.Size]  # every tensor that an offset may touch: all but the tower's
-    tuned: Collection[str]  # those that whole fine-tuning trains
-    lora_targets: Collection[str]  # those that LoRA trains, each the weight of an `nn.Linear`
+    shapes: dict[str, torch.Size]  # every tensor that an offset may touch: all but the tower's
+    tuned: list[str]  # those that whole fine-tuning trains
+    lora_targets: list[str]  # those that LoRA trains, each the weight of an `nn.Linear`
 
     def __init__(self, folder: Path, name: str, image_size: int, settings: Settings) -> None:
         """`name` identifies the backbone and its revision."""

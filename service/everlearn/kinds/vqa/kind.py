@@ -10,6 +10,7 @@ from typing import Any, cast
 from weakref import WeakValueDictionary
 
 from everlearn.backbones import sources
+from everlearn.backbones.runtimes import Tower
 from everlearn.backbones.tensor_files import TensorFiles
 from everlearn.backbones.vlm import Vlm, adapter_for
 from everlearn.domain.course import Course
@@ -60,7 +61,7 @@ class VqaKind:
 
     @property
     def runtime(self) -> str:
-        return self._vlm.encoder.runtime
+        return cast(Tower, self.encoder).runtime
 
     @property
     def encoder(self) -> Encoder:
