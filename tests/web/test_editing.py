@@ -187,6 +187,20 @@ def test_a_job_shows_its_progress_and_is_cancelled_and_retried(tab, site, regist
     tab.sees("Version 2 is now serving")
 
 
+def test_a_job_that_ends_while_its_page_loads_shows_the_new_head(tab, site, registry, model):
+    ahead = own_job(registry, registry.models.id_of(model))
+    job = site.post(model, "inks", colour_task(["cyan", "black"]))
+
+    def finish_first(route):
+        registry.jobs.cancel(ahead.job_id)
+        site.wait(job)
+        route.continue_()
+
+    tab.page.route(f"**/v1/jobs/{job['id']}", finish_first, times=1)
+    tab.open(f"models/{model}/jobs/{job['id']}")
+    tab.sees("Version 2 is now serving")
+
+
 def test_a_change_whose_answer_is_lost_is_made_once(tab, site, model):
     def lose_the_answer(route):
         route.fetch()

@@ -36,7 +36,7 @@ def test_from_an_empty_site_through_teaching_trying_correcting_and_rolling_back(
     expect(tab.page.get_by_label("Task name")).to_have_value("paint")
     expect(tab.page.locator(".figures .figure")).to_have_text(["24", "6", "3", "1"])
     tab.sees_thumbnails()
-    tab.page.get_by_text("could not be used").click()
+    tab.page.get_by_text("1 item could not be used").click()
     tab.sees("torn.png")
     assert site.http.get("/v1/models/workshop").json()["head"] == 0
 

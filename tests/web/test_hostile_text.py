@@ -25,7 +25,7 @@ def test_a_label_that_looks_like_markup_shows_as_text_everywhere(tab, site, tiny
     tab.open(f"models/{model}/teach")
     tab.type("Task name", TASK)
     tab.choose("Choose files", file(f"{LABEL}.zip", archive(files)))
-    tab.page.get_by_text("could not be used").click()
+    tab.page.get_by_text("1 item could not be used").click()
     shows_as_text(tab, f"{LABEL}.zip", f"{LABEL}/torn.png")
     shows_as_text(tab, LABEL, within=".samples")
     tab.press("Teach", within="form")

@@ -1,6 +1,6 @@
 // A model's versions, and how they descend from one another.
 
-import { path } from "./address.js";
+import { path, reload } from "./address.js";
 import { ApiError, get, getAll } from "./api.js";
 
 let last = { id: null, versions: [] };
@@ -72,6 +72,11 @@ export class Lineage {
     }
     return drops;
   }
+}
+
+/** A job may end between a page's reading of the model and its reading of the job. */
+export async function reloadIfHeadMoved(model) {
+  if ((await get(path`models/${model.name}`)).head !== model.head) reload();
 }
 
 /** A task's scores in a version, if it has any. A task may be called `constructor`. */

@@ -4,7 +4,7 @@ import { path, to } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { isFinished } from "../core/jobs.js";
-import { Lineage } from "../core/lineage.js";
+import { Lineage, reloadIfHeadMoved } from "../core/lineage.js";
 import { number, purposeOf, score, when } from "../core/words.js";
 import { dataReport } from "../widgets/data-report.js";
 import { pagedExamples } from "../widgets/examples.js";
@@ -97,6 +97,7 @@ function outcome(model, job, signal) {
 
 export async function jobPage({ model, item, signal }) {
   const job = await get(path`jobs/${item}`);
+  if (job.promoted) await reloadIfHeadMoved(model);
   return [
     heading("h2", purposeOf(job), when(job.created_at)),
     await outcome(model, job, signal),

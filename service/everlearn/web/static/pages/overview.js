@@ -2,7 +2,7 @@ import { heatMap } from "../charts/heat-map.js";
 import { to } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { Lineage } from "../core/lineage.js";
+import { Lineage, reloadIfHeadMoved } from "../core/lineage.js";
 import { link } from "../widgets/forms.js";
 import { serveButton } from "../widgets/head-moves.js";
 import { heading } from "../widgets/layout.js";
@@ -62,6 +62,7 @@ function tasks(model, lineage) {
 
 export async function overviewPage({ model, signal }) {
   const [lineage, job] = await Promise.all([Lineage.of(model), currentJob(model)]);
+  if (!job) await reloadIfHeadMoved(model);
   return [
     h("h2.unseen", "Overview"),
     job && liveJob(job, signal),
