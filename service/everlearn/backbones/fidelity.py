@@ -18,10 +18,10 @@ class Probe:
     def __init__(self, in_fp32: Encode, size: int) -> None:
         from matplotlib.cbook import get_sample_data
 
-        photo = Image.open(get_sample_data("grace_hopper.jpg"))
+        photo = Image.open(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
         colour = [photo, photo.crop((100, 350, 400, 600)), photo.reduce(12)]
         views = [*colour, *(ImageOps.grayscale(view).rotate(90) for view in colour)]
-        self.frames = np.stack([view.convert("RGB").resize((size, size)) for view in views])
+        self.frames = np.array([view.convert("RGB").resize((size, size)) for view in views])
         self._expected = self._directions(in_fp32)
 
     def passes(self, runtime: str, encode: Encode) -> bool:

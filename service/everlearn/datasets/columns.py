@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -60,7 +60,7 @@ def check_agreement(role: str, candidates: list[str], table: str, rows: Rows) ->
         raise ambiguous(role, candidates, table)
 
 
-def ambiguous(role: str, candidates: Iterable[str], table: str) -> BadInput:
+def ambiguous(role: str, candidates: Collection[str], table: str) -> BadInput:
     can_be_named = role in ("image", "label", "question", "answer", "split")
     return BadInput(
         f"In {table}, the {role} could be in any of the columns {some(candidates)}. "
