@@ -182,7 +182,7 @@ class _Pretrained:
         return processor
 
     def chat(self, processor: Any, size: int) -> Chat:
-        stops = []
+        stops: int | list[int] = []
         if (self.folder / "generation_config.json").exists():
             stops = GenerationConfig.from_pretrained(self.folder).eos_token_id or []
         return Chat(processor, size, stops if isinstance(stops, list) else [stops])
