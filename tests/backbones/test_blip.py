@@ -64,8 +64,8 @@ def test_packed_weights_agree_with_plain_ones_in_less_memory(tiny_blip):
     packed, packed_bytes = opened(tiny_blip, runtime="auto").for_serving(offset)
     bare, _ = opened(tiny_blip).for_serving({})
     expected = plain.log_likelihood(*arguments)
-    torch.testing.assert_close(packed.log_likelihood(*arguments), expected, atol=0.15, rtol=0)
-    assert (bare.log_likelihood(*arguments) - expected).abs().max() > 0.3
+    torch.testing.assert_close(packed.log_likelihood(*arguments), expected, atol=0, rtol=0.01)
+    assert not torch.allclose(bare.log_likelihood(*arguments), expected, rtol=0.03)
     assert packed_bytes < plain_bytes or "x86" not in torch.backends.quantized.supported_engines
 
 
