@@ -56,8 +56,8 @@ class JobProcess:
                         self.ready = ready
                     case Ending() as ending:
                         self.ending = ending
-                    case Broken(cause=cause):
-                        pass
+                    case Broken() as broken:
+                        cause = broken.cause
                 self._on_news()
         status = self._process.wait()
         self.death = cause or _describe(status)

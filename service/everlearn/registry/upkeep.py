@@ -1,6 +1,6 @@
 """Queries for backups and pruning."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -209,7 +209,7 @@ class Upkeep:
                 connection.rollback()
 
 
-def _versions_in_use(connection: Connection, model_id: UUID, head: int) -> Collection[int]:
+def _versions_in_use(connection: Connection, model_id: UUID, head: int) -> set[int]:
     parent = select(versions.c.parent).where(_of(versions, model_id), versions.c.number == head)
     aliased = select(aliases.c.version).where(_of(aliases, model_id))
     waiting = _unfinished & _of(jobs, model_id)
