@@ -71,6 +71,14 @@ def test_a_single_correction_takes_effect_and_spares_the_rest(classroom, method)
         assert room.accuracy(state, colour) == 1
 
 
+def test_a_correction_does_not_spread_to_images_that_merely_share_its_question(classroom):
+    room = classroom()
+    colour = room.examples(*COLOUR)
+    correction = room.examples(COLOUR[0], {"pink": "a new shade"}, 1)
+    state = room.build(("colour", colour), ("colour", correction))
+    assert room.accuracy(state, colour + correction) == 1
+
+
 def test_multiple_choice_picks_the_likeliest_and_ignores_its_batch(classroom):
     room = classroom()
     colour = room.examples(*COLOUR)

@@ -89,7 +89,7 @@ class Learner:
         run.encode(self._material.train)
         answers = {e.target for batch in batches for e in (*batch.taught, *batch.replayed)}
         student = Student(self._vlm, start, answers, self._settings, self._compute, seed)
-        vector = fine_tune(student, batches, step, run, self._blobs, until_learned=corrects)
+        vector = fine_tune(student, batches, step, run, self._blobs)
         run.save_checkpoint(step, Artifact(blobs={"vector": vector}))
         return vector
 

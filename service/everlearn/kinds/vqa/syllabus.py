@@ -42,6 +42,7 @@ class Material:
     # The replay buffer: earlier corrections, and a sample of each task.
     corrections: list[Example] = field(default_factory=list)
     replay: list[list[Example]] = field(default_factory=list)
+    neighbours: list[Example] = field(default_factory=list)  # its part from the lesson's own task
     # Each task's slice. Empty unless the lesson has one, since the rest would all vote for k = 0.
     calibration: list[list[Example]] = field(default_factory=list)
 
@@ -92,6 +93,7 @@ def material(syllabus: Sequence[Unit], method: VqaMethod, replay_size: int) -> M
         result.corrections = in_turns(by_task(corrected))[:replay_size]
         others = in_turns(by_task(earlier - corrected))[: replay_size - len(result.corrections)]
         result.replay = by_task(example.id for example in others)
+        result.neighbours = [e for e in others if owners[e.id].position == last.position]
     return result
 
 

@@ -22,8 +22,6 @@ def fine_tune(
     step: Step,
     run: Run,
     blobs: Blobs,
-    *,
-    until_learned: bool,
 ) -> str:
     """Train, and give the digest of the stored task vector."""
     done = 0
@@ -42,7 +40,7 @@ def fine_tune(
             if done % TRIM_EVERY == 0:
                 trim_heap()
             likelihoods = student.study(batch, run.features([*batch.taught, *batch.replayed]))
-            if until_learned and likelihoods[: len(batch.taught)].min() > LEARNED:
+            if batch.optional and likelihoods[: len(batch.taught)].min() > LEARNED:
                 break
             student.update(batch.rate)
             done += 1
