@@ -22,7 +22,8 @@ class Driver:
 
     def job(self, path, content=None, method="POST", **params):
         """The job once it has ended, well or badly."""
-        asked = self.site.ask(method, self.path + path, params=params, content=content)
+        stream = content and io.BytesIO(content)  # httpx sends one large `bytes` very slowly
+        asked = self.site.ask(method, self.path + path, params=params, content=stream)
         return self.site.wait(asked)
 
     def do(self, path, content=None, method="POST", **params):
