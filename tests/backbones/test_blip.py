@@ -70,7 +70,7 @@ def test_packed_weights_agree_with_plain_ones_in_less_memory(tiny_blip):
 
 
 @pytest.mark.skipif("x86" not in torch.backends.quantized.supported_engines, reason="needs x86")
-def test_the_layer_for_processors_without_bfloat16_agrees_too():
+def test_a_packed_layer_agrees_with_the_plain_one():
     torch.manual_seed(0)
     linear, x = torch.nn.Linear(64, 32), torch.randn(5, 64)
     torch.testing.assert_close(packing.HalfLinear(linear)(x), linear(x), atol=0.005, rtol=0)

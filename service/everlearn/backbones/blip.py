@@ -20,7 +20,7 @@ from transformers import (
 from everlearn.backbones.blip_network import BlipNetwork
 from everlearn.backbones.blip_tower import BlipTower, resize_positions
 from everlearn.backbones.devices import has_fast_bf16, pick_device
-from everlearn.backbones.packing import pack_linears
+from everlearn.backbones.packing import can_pack, pack_linears
 from everlearn.backbones.runtimes import Tower
 from everlearn.backbones.tensor_files import TensorFiles
 from everlearn.backbones.vlm import Hyperparameters, Network, Offset, shifted
@@ -30,7 +30,7 @@ from everlearn.domain.recipe import Depth
 from everlearn.settings import Settings
 
 # The network reads these weights itself, so they are never packed.
-_ABSORBED = re.compile(r"text_encoder\..*\.crossattention\.self\.(key|value)(\.weight)?$")
+_UNPACKED = re.compile(r"position_embeddings|text_encoder\..*\.crossattention\.self\.(key|value)")
 
 
 class BlipVlm:
@@ -123,20 +123,17 @@ class BlipVlm:
         return self._network(offset, lambda name: dtype)
 
     def for_serving(self, offset: Offset) -> tuple[Network, int]:
-        half = not self._plain and has_fast_bf16(self._device)
-        on_cpu = self._device.type == "cpu"
+        packs = not self._plain and can_pack(self._device)
+        on_gpu = not self._plain and self._device.type == "cuda" and has_fast_bf16(self._device)
 
         def dtype(name: str) -> torch.dtype:
-            # On a CPU, activations stay in float32 between the layers that hold the bulk.
-            bulky = len(self.shapes[name]) == 2 and "position_embeddings" not in name
-            return torch.bfloat16 if half and (bulky or not on_cpu) else torch.float32
+            if packs and len(self.shapes[name]) == 2 and not _UNPACKED.search(name):
+                return torch.float16
+            return torch.bfloat16 if on_gpu else torch.float32
 
         network = self._network(offset, dtype)
-        module, nbytes = network.module, 0
-        if on_cpu and not self._plain:
-            absorbed = [name for name, _ in module.named_modules() if _ABSORBED.match(name)]
-            nbytes = pack_linears(module, skip=absorbed)
-        return network, nbytes + sum(parameter.nbytes for parameter in module.parameters())
+        packed = pack_linears(network.module)
+        return network, packed + sum(weight.nbytes for weight in network.module.parameters())
 
     def stock(self) -> tuple[Any, Any]:
         model: Any = BlipForQuestionAnswering.from_pretrained(self.folder)
