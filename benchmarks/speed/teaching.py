@@ -22,13 +22,14 @@ def _warm(client: Client, data: Path) -> None:
     model.classify(rows[0]["image"])
 
 
-def _teach_and_ask(model: RemoteModel, task: Path) -> None:
-    model.teach(task.name, task)
-    model.classify(next(task.glob("test/*/*")))
+def _teach_and_ask(model: RemoteModel, rows: stock.Rows) -> None:
+    model.teach("steel", rows)
+    model.classify(rows[0]["image"])
 
 
 def beside_the_papers_loop(data: Path, scratch: Path) -> Iterator[Row]:
     task, peer = data / "classification/neu-steel", "the paper's loop"
+    train, test = labelled(task, "train")[::2], labelled(task, "test")[::2]
     with servers.everlearn(scratch) as site:
         client = Client(site.url)
         _warm(client, data)
@@ -36,10 +37,9 @@ def beside_the_papers_loop(data: Path, scratch: Path) -> Iterator[Row]:
         models = [
             client.create_model(f"m{n}", backbone=stock.CLIP, settings={"seed": n}) for n in (1, 2)
         ]
-        new, seen = (seconds(_teach_and_ask, model, task) for model in models)
-    splits = labelled(task, "train"), labelled(task, "test")
-    theirs = seconds(stock.papers_loop, stock.load_clip(), *splits)
-    yield faster("Upload to served version, 96 + 300 images", new, peer, theirs)
+        new, seen = (seconds(_teach_and_ask, model, train + test) for model in models)
+    theirs = seconds(stock.papers_loop, stock.load_clip(), train, test)
+    yield faster(f"Upload to served version, {len(train)} + {len(test)} images", new, peer, theirs)
     yield faster("The same, on images seen before", seen, peer, theirs)
 
 

@@ -70,7 +70,7 @@ def ask(model, task, images, **form):
 
 
 def words(results):
-    return [result.get("answer") or result.get("label") for result in results]
+    return [result.get("answer", result.get("label")) for result in results]
 
 
 def knows(model, task, meanings=None):
