@@ -14,7 +14,7 @@ from benchmarks.speed.timing import Row, alternate, faster, latency, memory, rel
 from everlearn.client import Client
 
 PEER = "open_clip fp32 behind LitServe"
-CLIENTS, CROWD = (128, 1024) if DEVICE == "cuda" else (16, 96)
+CLIENTS, CROWD = (128, 1024) if DEVICE == "cuda" else (16, 48)
 # oneDNN, ATen and MKL each keep to the instructions that they are allowed.
 AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -38,7 +38,7 @@ def beside_litserve(data: Path, scratch: Path) -> Iterator[Row]:
     with _rivals(data, scratch) as (site, race):
         yield faster("Classify, each image of a crowd", *race(_crowd))
         yield faster(
-            "Classify, one image alone", *race(lambda ask, new: latency(ask, new.take(20)))
+            "Classify, one image alone", *race(lambda ask, new: latency(ask, new.take(12)))
         )
         yield memory("Serving CLIP, peak", site.peak())
 

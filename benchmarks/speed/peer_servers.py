@@ -6,6 +6,7 @@ from typing import Any
 
 import litserve
 import torch
+from fastapi import Request
 from PIL import Image
 
 from benchmarks.speed.stock import DEVICE, load_blip, load_clip
@@ -24,7 +25,7 @@ class Clip(litserve.LitAPI):
         prompts = tokenizer([f"a photo of a {label}." for label in LABELS]).to(DEVICE)
         self.texts = self.model.encode_text(prompts, normalize=True)
 
-    def decode_request(self, request: Any) -> torch.Tensor:
+    def decode_request(self, request: Request) -> torch.Tensor:
         return self.preprocess(_picture(request))
 
     @torch.inference_mode()
@@ -40,7 +41,7 @@ class Blip(litserve.LitAPI):
     def setup(self, device: str) -> None:
         self.model, self.processor = load_blip()
 
-    def decode_request(self, request: Any) -> Any:
+    def decode_request(self, request: Request) -> Any:
         return self.processor(_picture(request), request["question"], return_tensors="pt")
 
     @torch.inference_mode()

@@ -18,7 +18,7 @@ QUESTIONS = [
     "is this picture taken outdoors?",
     "what is in the background of this photo?",
 ]
-EXAMPLES, EPOCHS, SIZE = 128, 3, 224
+EXAMPLES, EPOCHS, SIZE = 96, 3, 224
 UNGATED = {"enabled": False}
 
 

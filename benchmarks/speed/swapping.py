@@ -8,7 +8,7 @@ from benchmarks.speed.timing import Row, alternate, relative
 from everlearn.client import Client, RemoteModel
 from everlearn.domain.jobs import Job
 
-SAMPLES = 100
+SAMPLES = 60
 
 
 def after_swaps(kind: str, model: RemoteModel, ask: Callable[[], float], rounds: int) -> Row:

@@ -29,7 +29,7 @@ def _teach_and_ask(model: RemoteModel, rows: stock.Rows) -> None:
 
 def beside_the_papers_loop(data: Path, scratch: Path) -> Iterator[Row]:
     task, peer = data / "classification/neu-steel", "the paper's loop"
-    train, test = labelled(task, "train")[::2], labelled(task, "test")[::2]
+    train, test = labelled(task, "train")[::3], labelled(task, "test")[::3]
     with servers.everlearn(scratch) as site:
         client = Client(site.url)
         _warm(client, data)

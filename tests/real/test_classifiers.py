@@ -215,14 +215,33 @@ def test_the_onnx_graph_agrees_with_the_service(model, probes, tmp_path):
     assert same >= 0.99
 
 
+@pytest.fixture(scope="module")
 @torch.no_grad()
-def test_the_open_clip_folder_agrees_with_the_service(model, probes, tmp_path):
-    name = f"local-dir:{unpacked(model, 'open_clip', tmp_path)}"
+def by_open_clip(model, probes, tmp_path_factory):
+    name = f"local-dir:{unpacked(model, 'open_clip', tmp_path_factory.mktemp('export'))}"
     stock, preprocess = open_clip.create_model_from_pretrained(name)
     tokens = open_clip.get_tokenizer(name)([f"a photo of a {label}." for label in FREE_TEXT])
     texts = stock.eval().encode_text(tokens, normalize=True)
     images = torch.stack([preprocess(Image.open(file)) for file in probes])
     found = torch.cat([stock.encode_image(some) @ texts.T for some in images.split(16)]).argmax(1)
-    same = agreement([FREE_TEXT[n] for n in found], labels_of(model, probes, labels=FREE_TEXT))
+    return [FREE_TEXT[n] for n in found]
+
+
+def test_the_open_clip_folder_agrees_with_the_service(model, probes, by_open_clip):
+    same = agreement(by_open_clip, labels_of(model, probes, labels=FREE_TEXT))
     print("open_clip agrees on", same)
     assert same >= 0.99
+
+
+def test_fp32_serves_what_the_tuned_runtime_learned(
+    serve, model, tasks, probes, by_open_clip, tmp_path
+):
+    plain = serve(EVERLEARN_RUNTIME="torch").create_model("plain")
+    for task in PROMPTS:
+        plain.add_expert(task, model.export_expert(task, tmp_path / task))
+    same = agreement(by_open_clip, labels_of(plain, probes, labels=FREE_TEXT))
+    job = plain.evaluate(labelled(tasks / "trashnet", "test"), task="trashnet")
+    in_fp32, tuned = job.report.evaluation.score.score, scores(model)["trashnet"]
+    print("in fp32, open_clip agrees on", same, "and trashnet scores", in_fp32, "for", tuned)
+    assert same >= 0.99
+    assert in_fp32 == pytest.approx(tuned, abs=0.5)

@@ -7,6 +7,8 @@ order that the kernel reads them, they answer several times sooner and take half
 import torch
 from torch import Tensor, nn
 
+from everlearn.backbones.heap import trim_heap
+
 
 class HalfLinear(nn.Module):
     """float16 weights and float32 arithmetic. bfloat16 is no faster here, and tips close calls."""
@@ -32,4 +34,5 @@ def pack_linears(module: nn.Module) -> int:
         if isinstance(child, nn.Linear) and child.weight.dtype == torch.float16:
             nbytes += child.weight.nbytes
             module.set_submodule(name, HalfLinear(child))
+            trim_heap()  # or the model would be held twice
     return nbytes

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from everlearn.backbones.devices import has_fast_bf16, pick_device
 from everlearn.backbones.fidelity import Encode, Probe
+from everlearn.backbones.heap import trim_heap
 from everlearn.domain.record import fingerprint
 from everlearn.settings import Settings
 
@@ -86,6 +87,7 @@ class Tower:
         if self._loaded is None:
             with self._lock:
                 self._loaded = self._loaded or self._load()
+            trim_heap()  # of what a conversion needed
         return self._loaded
 
     def _load(self) -> Engine:

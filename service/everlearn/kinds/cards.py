@@ -1,11 +1,10 @@
 """What every export says about itself: a model card, and the same facts as JSON."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
-from everlearn.domain.text import printable
+from everlearn.domain.text import markdown_text
 
 _RESIZES = {
     "squash": "scaled to {0} × {0} px, whatever its shape",
@@ -22,13 +21,15 @@ def write_card(into: Path, card: dict[str, Any], library: str, usage: str, **mor
     for task in card["tasks"]:
         score = scores.get(task["name"], {}).get("score")
         shown = "unchecked" if score is None else f"{score:.1f}"
-        rows.append(f"| {_text(task['name'])} | {task['train']:,} | {task['test']:,} | {shown} |")
+        rows.append(
+            f"| {markdown_text(task['name'])} | {task['train']:,} | {task['test']:,} | {shown} |"
+        )
     table = ["| Task | Training examples | Held out | Score |", "| --- | --- | --- | --- |", *rows]
     sections = [
         f"---\nlibrary_name: {library}\ntags: [everlearn]\n---",
-        f"# {_text(card['model'])}, version {card['version']}",
-        f"{_text(recipe['backbone'])} at revision `{recipe['revision']}`, taught by everlearn "
-        f"with the method {_text(recipe['method'])}. The backbone's licence applies.",
+        f"# {markdown_text(card['model'])}, version {card['version']}",
+        f"{markdown_text(recipe['backbone'])} at revision `{recipe['revision']}`, taught by everlearn "
+        f"with the method {markdown_text(recipe['method'])}. The backbone's licence applies.",
         "## Tasks",
         "\n".join(table) if rows else "None: this is the bare backbone.",
         *(["Scores run from 0 to 100, on the service's held-out examples."] if rows else []),
@@ -41,8 +42,3 @@ def write_card(into: Path, card: dict[str, Any], library: str, usage: str, **mor
     (into / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
     facts = json.dumps(card | more, indent=2, ensure_ascii=False)
     (into / "everlearn.json").write_text(facts + "\n", encoding="utf-8")
-
-
-def _text(name: str) -> str:
-    """A user's name for something, with nothing that Markdown or HTML would act on."""
-    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(name))

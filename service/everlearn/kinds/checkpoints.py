@@ -17,6 +17,7 @@ from safetensors import SafetensorError, safe_open
 
 from everlearn.domain.errors import BadInput
 from everlearn.domain.limits import MIB
+from everlearn.domain.text import some
 
 Shape = tuple[int, ...]
 
@@ -48,7 +49,7 @@ class Checkpoint:
         """In its stored dtype, and finite. A wrong shape is refused before anything is read."""
         if name not in self.shapes:
             raise BadInput(
-                f"The checkpoint has no tensor {name!r}; it has {name_some(list(self.shapes))}.",
+                f"The checkpoint has no tensor {name!r}; it has {some(self.shapes)}.",
                 code="bad_checkpoint",
             )
         if self.shapes[name] != tuple(shape):
@@ -86,11 +87,6 @@ def open_checkpoint(file: Path, scratch: Path, max_bytes: int) -> Checkpoint:
     return checkpoint
 
 
-def name_some(names: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(repr(name[:200]) for name in names[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
-
-
 def _read_bundle(bundle: zipfile.ZipFile, scratch: Path, max_bytes: int, into: Checkpoint) -> None:
     entries = {PurePosixPath(e.filename.replace("\\", "/")): e for e in bundle.infolist()}
     folder = _weights_folder([path for path, entry in entries.items() if not entry.is_dir()])
@@ -119,7 +115,7 @@ def _weights_folder(paths: Sequence[PurePosixPath]) -> PurePosixPath:
     depth = min(len(folder.parts) for folder in folders)
     outermost = sorted(str(folder) for folder in folders if len(folder.parts) == depth)
     if len(outermost) > 1:
-        raise _unreadable(f"The zip holds weights in {name_some(outermost)}. Send one of them.")
+        raise _unreadable(f"The zip holds weights in {some(outermost)}. Send one of them.")
     return PurePosixPath(outermost[0])
 
 
@@ -131,13 +127,13 @@ def _shards(bundle: zipfile.ZipFile, files: Mapping[str, zipfile.ZipInfo]) -> li
                 raise _unreadable(f"{index} has no weight_map. Save the model again.")
             shards = sorted(set(map(str, places.values())))
             if missing := [shard for shard in shards if shard not in files]:
-                raise _unreadable(f"The zip lacks {name_some(missing)}. Zip the whole folder.")
+                raise _unreadable(f"The zip lacks {some(missing)}. Zip the whole folder.")
             return shards
     weights = sorted(filter(_is_weights, files))
     weights = [name for name in weights if name.endswith(".safetensors")] or weights
     if len(weights) > 1 or fnmatch(weights[0], "*-?????-of-?????.*"):
         raise _unreadable(
-            f"The zip holds {name_some(weights)} and no index of shards. "
+            f"The zip holds {some(weights)} and no index of shards. "
             "Send one file of weights, or the whole save_pretrained folder."
         )
     return weights

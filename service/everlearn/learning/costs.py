@@ -22,8 +22,8 @@ from everlearn.storage import Blobs
 # Seconds an example to encode, learn and score, until a model has measured its own: roughly
 # those of the default backbones on two cores.
 _FIRST_RATES: dict[KindName, tuple[float, float, float]] = {
-    "classifier": (0.08, 0.005, 0.0002),
-    "vqa": (0.7, 0.6, 0.2),
+    "classifier": (0.04, 0.005, 0.0002),
+    "vqa": (0.2, 0.3, 0.1),
 }
 
 

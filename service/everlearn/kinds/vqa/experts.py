@@ -19,7 +19,8 @@ from everlearn.domain.kind import ExpertFile
 from everlearn.domain.limits import MIB, Limits
 from everlearn.domain.plan import Expert
 from everlearn.domain.recipe import Recipe
-from everlearn.kinds.checkpoints import Checkpoint, name_some, open_checkpoint
+from everlearn.domain.text import some
+from everlearn.kinds.checkpoints import Checkpoint, open_checkpoint
 from everlearn.kinds.vqa.export import TASK_VECTOR
 from everlearn.kinds.vqa.peft_adapters import LoraAdapter
 from everlearn.storage import Blobs
@@ -52,7 +53,7 @@ def read_expert(
     tower = [name for name in vector.names if name not in vlm.shapes]
     if not options.drop_image_tower and (changed := [n for n in tower if vector[n].any()]):
         raise BadInput(
-            f"The expert changed the image tower, which stays frozen here: {name_some(changed)}. "
+            f"The expert changed the image tower, which stays frozen here: {some(changed)}. "
             "Train it with the tower frozen, or send drop_image_tower=true to leave those out.",
             code="image_tower_changed",
         )
@@ -84,7 +85,7 @@ class _TaskVector:
             else:
                 self._whole[name].append(stored)
         if unknown:
-            raise _other_backbone(f"This backbone has no tensors named {name_some(unknown)}")
+            raise _other_backbone(f"This backbone has no tensors named {some(unknown)}")
         self.names = sorted({*self._whole, *self._adapted})
 
     def __getitem__(self, name: str) -> Tensor:
@@ -137,7 +138,7 @@ def _agreed(name: str, sources: Sequence[str], read: Callable[[str], Tensor]) ->
     first = read(sources[0])
     if not all(torch.equal(first, read(other)) for other in sources[1:]):
         raise BadInput(
-            f"{name_some(sources)} differ, and in this backbone they are one tensor, {name!r}. "
+            f"{some(sources)} differ, and in this backbone they are one tensor, {name!r}. "
             "Train the expert with them tied.",
             code="bad_checkpoint",
         )
