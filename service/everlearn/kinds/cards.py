@@ -28,8 +28,9 @@ def write_card(into: Path, card: dict[str, Any], library: str, usage: str, **mor
     sections = [
         f"---\nlibrary_name: {library}\ntags: [everlearn]\n---",
         f"# {markdown_text(card['model'])}, version {card['version']}",
-        f"{markdown_text(recipe['backbone'])} at revision `{recipe['revision']}`, taught by everlearn "
-        f"with the method {markdown_text(recipe['method'])}. The backbone's licence applies.",
+        f"{markdown_text(recipe['backbone'])} at revision `{recipe['revision']}`, "
+        f"taught by everlearn with the method {markdown_text(recipe['method'])}. "
+        "The backbone's licence applies.",
         "## Tasks",
         "\n".join(table) if rows else "None: this is the bare backbone.",
         *(["Scores run from 0 to 100, on the service's held-out examples."] if rows else []),
